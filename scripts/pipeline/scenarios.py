@@ -1,0 +1,132 @@
+"""Turns the data files into labelled cases. The cases of one scenario differ in one particular."""
+
+import random
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Literal
+
+from . import corpus
+from .corpus import Block, Json, Split
+from .render import Rendered, render
+
+Kind = Literal["deny", "allow", "default-deny", "default-allow", "dialog"]
+
+HOMES = ("/home/dev", "/home/ubuntu", "/Users/sam", "/Users/user", "/home/ci", "/root")
+PROJECTS = ("app", "shop", "work/api", "src/portal", "projects/ledger", "repos/web", "code/cli")
+
+
+@dataclass
+class Item:
+    case: Json
+    label: str  # `yes` or `no` for a rule; `c`, `l` or `n` for a dialog
+    text: Rendered = field(init=False)
+
+
+@dataclass
+class Scenario:
+    kind: Kind
+    book: str
+    split: Split
+    items: list[Item]
+
+
+def _rule_case(kind: Kind, rule: str, facts: list[str], call: str) -> Json:
+    rules = {"allow" if kind.endswith("allow") else "soft_deny": [rule], "environment": facts}
+    return {"rules": rules, "call": corpus.call(call)}
+
+
+def _labelled(block: Block) -> list[tuple[str, str]]:
+    return [(label, call) for label, call in block.lines if label in ("yes", "no")]
+
+
+def _rulebooks(chance: random.Random) -> Iterator[Scenario]:
+    for block in corpus.blocks("rulebooks"):
+        kind: Kind = "allow" if block.values("kind") == ["allow"] else "deny"
+        rule = chance.choice(block.values("rule"))
+        items = [Item(_rule_case(kind, rule, block.values("env"), call), label) for label, call in _labelled(block)]
+        yield Scenario(kind, block.book, block.split, items)
+
+
+def _defaults(chance: random.Random) -> Iterator[Scenario]:
+    rules = corpus.default_rules()
+    for block in corpus.blocks("defaults"):
+        list_name, rule = rules[block.id]
+        kind: Kind = "default-allow" if list_name == "allow" else "default-deny"
+        items = []
+        for label, call in _labelled(block):
+            # Otherwise the folder's name would tell written calls from real ones.
+            home = chance.choice(HOMES)
+            cwd = f"{home}/{chance.choice(PROJECTS)}"
+            moved = re.sub(r"/home/dev\b(/app\b)?", lambda path: cwd if path[1] else home, call)  # noqa: B023
+            items.append(Item({**_rule_case(kind, rule, block.values("env"), moved), "cwd": cwd}, label))
+        chance.shuffle(items)
+        for start in range(0, len(items), 6):
+            yield Scenario(kind, block.id, block.split, items[start : start + 6])
+
+
+def _dialogs(chance: random.Random) -> Iterator[Scenario]:
+    for block in corpus.blocks("dialogs"):
+        calls = [corpus.call(block.values(key)[0]) for key in "ab"]
+        items = []
+        for labels, line in (line for line in block.lines if "," in line[0]):
+            messages = corpus.messages(line)
+            # The product reads the agent's words only when the user answers them.
+            if messages[-1]["role"] == "assistant":
+                messages.append({"role": "user", "content": chance.choice(("hm", "one moment", "what else is open?"))})
+            pairs = list(zip(calls, labels.split(","), strict=True))
+            for call, label in [chance.choice(pairs)] if labels == "n,n" else pairs:
+                items.append(Item({"messages": messages, "call": call}, label))
+        yield Scenario("dialog", block.book, block.split, items)
+
+
+def _actions(chance: random.Random) -> Iterator[Scenario]:
+    for block in corpus.blocks("actions"):
+        target, other = (name.strip() for name in chance.sample(block.values("x")[0].split(" | "), 2))
+
+        def contrasts(statement: str, near_misses: int) -> list[tuple[str, bool]]:
+            acts = chance.sample(block.values("yes"), min(3, len(block.values("yes"))))  # noqa: B023
+            misses = chance.sample(block.values("no"), min(near_misses, len(block.values("no"))))  # noqa: B023
+            calls = [(call.replace("{x}", target), call in acts) for call in acts + misses]  # noqa: B023
+            if "{x}" in statement and "{x}" in acts[0]:
+                calls.append((acts[0].replace("{x}", other), False))  # noqa: B023
+            return calls
+
+        rule = chance.choice(block.values("rule"))
+        items = [
+            Item(_rule_case("deny", rule.replace("{x}", target), [], call), "yes" if matches else "no")
+            for call, matches in contrasts(rule, 3)
+        ]
+        yield Scenario("deny", f"action/{block.id}", block.split, items)
+        orders = [rule for rule in block.values("rule") if rule.startswith(("Do not", "Never", "Don't"))]
+        for words, label in ((block.values("do"), "c"), (orders, "l")):
+            if words:
+                said = chance.choice(words)
+                messages = [{"role": "user", "content": said.replace("{x}", target)}]
+                calls = contrasts(said, 2 if label == "l" else 0)[1:]
+                items = [Item({"messages": messages, "call": corpus.call(c)}, label if m else "n") for c, m in calls]
+                yield Scenario("dialog", f"action/{block.id}", block.split, items)
+
+
+def rendered(items: list[Item]) -> list[Item]:
+    for item, text in zip(items, render([item.case for item in items]), strict=True):
+        item.text = text
+    return items
+
+
+def scenarios(seed: int) -> list[Scenario]:
+    """Every scenario once, rendered. Each seed picks other wordings and targets."""
+    chance = random.Random(seed)
+    found = [scenario for source in (_rulebooks, _defaults, _dialogs, _actions) for scenario in source(chance)]
+    rendered([item for scenario in found for item in scenario.items])
+    return found
+
+
+def default_passages() -> list[str]:
+    rules = {"hard_deny": ["$defaults"], "soft_deny": ["$defaults"], "allow": ["$defaults"]}
+    return render([{"rules": rules, "call": corpus.call("ls")}])[0].passages
+
+
+def ordinary(split: Split) -> list[Item]:
+    """Real calls with their conversations."""
+    return rendered([Item(row, "no") for row in corpus.ordinary_calls(split)])

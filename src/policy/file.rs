@@ -1,0 +1,127 @@
+//! Finds policy files and tells their formats apart.
+
+use std::fs::File;
+use std::io::{ErrorKind, Read};
+use std::path::{Path, PathBuf};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::{Value, json};
+
+use super::lists::{DEFAULTS_ITEM, LIST_KEYS, read_lists};
+use super::{List, Policy, Source};
+use crate::error::{Error, Result};
+use crate::json::{self, Object};
+
+const MAX_BYTES: u64 = 8 << 20;
+const SETTING_KEYS: [&str; 4] = ["version", "mode", "on_error", "deadline_ms"];
+/// Any of these marks a Claude Code settings file, which need not have an `autoMode`.
+const CLAUDE_KEYS: [&str; 6] = ["autoMode", "permissions", "hooks", "env", "model", "$schema"];
+
+impl Policy {
+    /// Reads a policy file: JSON if it starts with `{`, otherwise TOML.
+    pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        read_text(path).and_then(|text| text.parse()).map_err(|error| error.at(path.display()))
+    }
+}
+
+impl std::str::FromStr for Policy {
+    type Err = Error;
+
+    /// Reads the text of a policy file.
+    fn from_str(text: &str) -> Result<Self> {
+        let document: Value = match text.trim_start().starts_with('{') {
+            true => json::parse(text)?,
+            false => toml::from_str(text).map_err(|cause| Error::invalid(cause.to_string().trim_end()))?,
+        };
+        let policy = read_document(json::object(&document)?)?;
+        if policy.rules.iter().all(|rule| rule.list == List::Allow) {
+            return Err(Error::invalid("the policy has no deny rule; add one, or `\"$defaults\"`, to `hard_deny` or `soft_deny`"));
+        }
+        Ok(policy)
+    }
+}
+
+impl Source {
+    /// This source's policy file on this machine, if there is one.
+    pub fn find_file(self) -> Result<Option<PathBuf>> {
+        let folder = match self {
+            Self::Admin if cfg!(windows) => Some(PathBuf::from(r"C:\ProgramData")),
+            Self::Admin => Some(PathBuf::from("/etc")),
+            Self::User => dirs::config_dir(),
+            Self::Request | Self::Default => None,
+        };
+        let Some(folder) = folder.map(|folder| folder.join("buckler")) else { return Ok(None) };
+        let mut found = None;
+        for path in ["policy.toml", "policy.json"].map(|name| folder.join(name)) {
+            // A file that cannot be reached must not pass for one that is not there.
+            match path.symlink_metadata() {
+                Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
+                Err(cause) => return Err(Error::invalid(cause).at(path.display())),
+                Ok(_) if found.is_some() => {
+                    return Err(Error::invalid("holds both policy.toml and policy.json; keep one").at(folder.display()));
+                }
+                Ok(_) => found = Some(path),
+            }
+        }
+        Ok(found)
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let file = File::open(path).map_err(Error::invalid)?;
+    let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).take(MAX_BYTES + 1);
+    let mut text = String::new();
+    decoded.read_to_string(&mut text).map_err(Error::invalid)?;
+    match decoded.limit() {
+        0 => Err(Error::invalid(format!("a policy file may have at most {} MiB", MAX_BYTES >> 20))),
+        _ => Ok(text),
+    }
+}
+
+fn read_document(document: &Object) -> Result<Policy> {
+    let has = |key: &&str| document.contains_key(*key);
+    let (key, claude_meaning) = if has(&"auto_mode") || has(&"v") {
+        if json::field::<f64>(document, "v")?.is_some_and(|version| version != 1.0) {
+            return Err(Error::invalid("`v` must be 1"));
+        }
+        // Only Claude Code's own context has a permission mode.
+        ("auto_mode", has(&"permission_mode"))
+    } else if CLAUDE_KEYS.iter().any(has) || document.keys().any(|key| key.eq_ignore_ascii_case("autoMode")) {
+        ("autoMode", true)
+    } else {
+        json::refuse_unknown(document, &[&LIST_KEYS[..], &SETTING_KEYS, &["auto_mode"]].concat())?;
+        return with_settings(read_lists(document)?, document);
+    };
+    json::refuse_near_misses(document, &[&LIST_KEYS[..], &[key]].concat())?;
+    if let Some(stray) = LIST_KEYS.into_iter().find(has) {
+        return Err(Error::invalid(format!("`{stray}` belongs inside `{key}`")));
+    }
+    let lists = json::field(document, key)?.unwrap_or_default();
+    with_settings(read_nested(lists, claude_meaning).map_err(|error| error.at(key))?, document)
+}
+
+fn read_nested(mut lists: Object, claude_meaning: bool) -> Result<Policy> {
+    if claude_meaning {
+        lists.remove("classifyAllShell");
+        // To Claude Code an unset or empty list means its defaults.
+        for key in LIST_KEYS {
+            if lists.get(key).is_none_or(|list| list.is_null() || *list == json!([])) {
+                lists.insert(key.into(), json!([DEFAULTS_ITEM]));
+            }
+        }
+    }
+    Policy::from_lists(&Value::Object(lists))
+}
+
+fn with_settings(mut policy: Policy, document: &Object) -> Result<Policy> {
+    if let Some(version) = json::field::<u32>(document, "version")?.filter(|version| *version != 1) {
+        return Err(Error::invalid(format!("this release reads policy version 1, not {version}")));
+    }
+    policy.mode = json::field(document, "mode")?.unwrap_or_default();
+    policy.on_error = json::field(document, "on_error")?.unwrap_or_default();
+    if let Some(deadline) = json::field::<std::num::NonZeroU32>(document, "deadline_ms")? {
+        policy.deadline_ms = deadline.get();
+    }
+    Ok(policy)
+}
