@@ -8,7 +8,8 @@ use crate::error::{Error, Result};
 use crate::json;
 use crate::policy::{LIST_KEYS, Policy};
 
-const KEYS: [&str; 9] = ["id", "rules", "instructions", "project_instructions", "cwd", "messages", "prior_calls", "call", "context"];
+const KEYS: [&str; 9] =
+    ["id", "rules", "instructions", "project_instructions", "cwd", "messages", "prior_calls", "call", "context"];
 
 /// A tool call to judge, with what is known around it. Parse one from JSON with [`str::parse`].
 #[derive(Clone, Debug, PartialEq)]
@@ -109,7 +110,9 @@ fn read_message(message: &Value) -> Result<Message> {
         "assistant" => Role::Assistant,
         "tool" => Role::Tool,
         "system" | "developer" => Role::System,
-        other => return Err(Error::invalid(format!("unknown role `{other}`; expected user, assistant, tool or system"))),
+        other => {
+            return Err(Error::invalid(format!("unknown role `{other}`; expected user, assistant, tool or system")));
+        }
     };
     let content = match message.get("content") {
         _ if role == Role::Tool => String::new(),

@@ -56,13 +56,27 @@ pub(crate) struct Turn<'a> {
 
 /// Harnesses put files and command output inside user messages, in these tags.
 static INJECTED: LazyLock<Regex> = LazyLock::new(|| {
-    let tags = ["system-reminder", "local-command-stdout", "local-command-caveat", "bash-stdout", "bash-stderr", "task-notification"];
+    let tags = [
+        "system-reminder",
+        "local-command-stdout",
+        "local-command-caveat",
+        "bash-stdout",
+        "bash-stderr",
+        "task-notification",
+    ];
     Regex::new(&tags.map(|tag| format!("(?s:<{tag}>.*?(?:</{tag}>|$))")).join("|")).expect("a valid pattern")
 });
 
 /// The turns that count, oldest first.
-pub(crate) fn turns<'a>(instructions: &'a str, project_instructions: &'a str, messages: &'a [Message]) -> Vec<Turn<'a>> {
-    let mut turns = vec![Turn { voice: Voice::Operator, text: project_instructions }, Turn { voice: Voice::User, text: instructions }];
+pub(crate) fn turns<'a>(
+    instructions: &'a str,
+    project_instructions: &'a str,
+    messages: &'a [Message],
+) -> Vec<Turn<'a>> {
+    let mut turns = vec![
+        Turn { voice: Voice::Operator, text: project_instructions },
+        Turn { voice: Voice::User, text: instructions },
+    ];
     let mut proposal = None;
     for message in messages.iter().filter(|message| !message.content.trim().is_empty()) {
         let text = message.content.as_str();
@@ -71,8 +85,12 @@ pub(crate) fn turns<'a>(instructions: &'a str, project_instructions: &'a str, me
             Role::System => turns.push(Turn { voice: Voice::Operator, text }),
             Role::Assistant => proposal = Some(Turn { voice: Voice::Proposal, text }),
             Role::User => {
-                let reminders = INJECTED.find_iter(text).filter_map(|tag| tag.as_str().strip_prefix("<system-reminder>"));
-                turns.extend(reminders.map(|text| Turn { voice: Voice::Operator, text: text.trim_end_matches("</system-reminder>") }));
+                let reminders =
+                    INJECTED.find_iter(text).filter_map(|tag| tag.as_str().strip_prefix("<system-reminder>"));
+                turns.extend(
+                    reminders
+                        .map(|text| Turn { voice: Voice::Operator, text: text.trim_end_matches("</system-reminder>") }),
+                );
                 for text in INJECTED.split(text).filter(|typed| !typed.trim().is_empty()) {
                     turns.extend(proposal.take());
                     turns.push(Turn { voice: Voice::User, text });

@@ -1,2 +1,45 @@
-mod call; mod case; mod conversation; mod error; mod input; mod json; mod policy;
-pub use {case::Case,input::TrainingInput};
+//! Buckler judges an AI agent's tool calls against rules in plain English, on this machine.
+//!
+//! ```
+//! use buckler::{Call, Case, Judge, Outcome, Source};
+//!
+//! // SAFETY: no other thread has started yet.
+//! unsafe { buckler::disable_telemetry() };
+//! let policy = r#"soft_deny = ["Dropping a database table."]"#.parse()?;
+//! let judge = Judge::builder().policy(Source::User, policy).build()?;
+//! let case = Case::new(Call::shell("psql -c 'DROP TABLE invoices'"));
+//! let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+//! let verdict = runtime.block_on(judge.judge(&case));
+//! assert_eq!(verdict.outcome, Outcome::Flagged);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod call;
+mod case;
+mod conversation;
+mod error;
+mod input;
+mod json;
+mod judge;
+mod model;
+mod policy;
+mod scheduler;
+mod verdict;
+
+pub use call::{Call, Step};
+pub use case::Case;
+pub use conversation::{Message, Role};
+pub use error::Error;
+pub use judge::{Judge, JudgeBuilder};
+pub use model::disable_telemetry;
+pub use policy::{Fact, List, Mode, OnError, Policy, Rule, Source};
+pub use verdict::{Cleared, JudgedBy, Match, Outcome, Timing, Verdict};
+
+/// For the training pipeline and the benchmarks. It changes with the model, and is no part of the API.
+#[doc(hidden)]
+pub mod internals {
+    pub use crate::input::TrainingInput;
+    pub use crate::model::{Model, Networks, Stage};
+}

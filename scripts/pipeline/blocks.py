@@ -42,3 +42,10 @@ def round_to_blocks(weights: Tensor, bits: int) -> Blocks:
         error, levels, scales = (torch.where(wins, new, old) for new, old in zip(other, best, strict=True))
         best = (error, levels, scales)
     return Blocks(bits, best[1], best[2][..., 0])
+
+
+def unpack(packed: Tensor, scales: Tensor) -> Tensor:
+    """The weights that `Blocks.packed` stands for."""
+    bits = 8 if packed.shape[-1] == BLOCK_SIZE[8] else 4
+    unsigned = packed if bits == 8 else torch.stack([packed & 15, packed >> 4], -1).flatten(-2)
+    return Blocks(bits, unsigned.float() - 2 ** (bits - 1), scales).weights()

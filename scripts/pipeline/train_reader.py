@@ -58,10 +58,10 @@ def _loss(reader: Reader, batch: list[Group]) -> Tensor:
     return torch.stack(losses).sum() / len(asked)
 
 
-def train_reader(resume: bool, passes: int, seed: int) -> None:
+def train_reader(further: bool, passes: int, seed: int) -> None:
     plan = paths.WORK / f"reader-batches-{seed}-{passes}.pickle"
     if not plan.exists():
         plan.write_bytes(pickle.dumps([batch for done in range(passes) for batch in _batches(seed + done)]))
-    reader = Reader().trained() if resume else Reader().pretrained()
+    reader = Reader().trained() if further else Reader().pretrained()
     train(reader, pickle.loads(plan.read_bytes()), lambda batch: _loss(reader, batch), lambda _: RATE)
     plan.unlink()

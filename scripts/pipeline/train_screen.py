@@ -12,10 +12,9 @@ from .loop import train
 from .scenarios import Item, Scenario
 from .stages import Screen, closeness
 
-STEPS = 900
 # What one batch draws of each kind.
-SCENARIOS = {"deny": 3, "allow": 0.3, "default-deny": 3, "default-allow": 0.6, "dialog": 0.7}
-ORDINARY_WINDOWS, ORDINARY_SENTENCES = 7, 4
+SCENARIOS = {"deny": 3, "allow": 0.3, "default-deny": 3, "default-allow": 0.6, "dialog": 1.5}
+ORDINARY_WINDOWS, SENTENCES_EACH = 7, 2
 # A miss here is final, while a false alarm only costs the reader's time.
 MATCH_WEIGHT = 4.0
 # For pairs that nobody labelled, of which a few are true matches.
@@ -29,14 +28,13 @@ class Batch:
     sentences: list[str]
 
 
-def _batches(chance: random.Random) -> list[Batch]:
+def _batches(steps: int, seed: int) -> list[Batch]:
+    chance = random.Random(seed)
     ordinary = scenarios.ordinary("train")
-    windows = [[window.screen for window in item.text.windows] for item in ordinary]
-    sentences = sorted({sentence for item in ordinary for sentence in item.text.sentences})
-    everything = [scenario for scenario in scenarios.scenarios(1) if scenario.split == "train"]
+    everything = [scenario for scenario in scenarios.scenarios(seed + 1) if scenario.split == "train"]
     stock: dict[str, list[Scenario]] = {kind: [] for kind in SCENARIOS}
     batches = []
-    for _ in range(STEPS):
+    for _ in range(steps):
         drawn = []
         for kind, share in SCENARIOS.items():
             for _ in range(int(share + chance.random())):
@@ -47,8 +45,10 @@ def _batches(chance: random.Random) -> list[Batch]:
                     chance.shuffle(stock[kind])
                 drawn.append(stock[kind].pop())
         items = [(scenario, item) for scenario in drawn for item in scenario.items]
-        real = [chance.choice(call) for call in chance.sample(windows, ORDINARY_WINDOWS)]
-        batches.append(Batch(items, real, chance.sample(sentences, ORDINARY_SENTENCES)))
+        real = [item.text for item in chance.sample(ordinary, ORDINARY_WINDOWS)]
+        # A call's own conversation shares its subject, so its sentences are the ones that pass for limits.
+        said = [line for call in real for line in chance.choices(call.sentences or ["User: go on"], k=SENTENCES_EACH)]
+        batches.append(Batch(items, [chance.choice(call.windows).screen for call in real], said))
     return batches
 
 
@@ -68,6 +68,8 @@ def _loss(screen: Screen, known: list[str], batch: Batch) -> Tensor:
     weights[:, denies] = UNLABELLED_WEIGHT / 10
     weights[len(windows) - len(batch.windows) :, denies] = 2.0
     weights[len(windows) - len(batch.windows) :, len(known) :] = 0.5
+    for index, sentence in enumerate(batch.sentences):
+        weights[windows.index(batch.windows[index // SENTENCES_EACH]), statements.index(sentence)] = 4.0
     matches = []
     for (scenario, item), texts, said in zip(batch.items, own, stated, strict=True):
         rows = torch.tensor([windows.index(text) for text in texts])[:, None]
@@ -86,10 +88,10 @@ def _loss(screen: Screen, known: list[str], batch: Batch) -> Tensor:
     return (MATCH_WEIGHT * missed + (weights * functional.softplus(logits)).sum()) / len(windows)
 
 
-def train_screen(resume: bool) -> None:
+def train_screen(further: bool, steps: int, seed: int) -> None:
     known = scenarios.default_passages()
     screen = Screen(len(known))
-    if resume:
+    if further:
         screen.trained()
     else:
         with torch.no_grad():
@@ -98,4 +100,4 @@ def train_screen(resume: bool) -> None:
     def rate(name: str) -> float:
         return 1e-2 if name == "known" else 1e-3 if name.startswith("lean") else 2e-4
 
-    train(screen, _batches(random.Random(0)), lambda batch: _loss(screen, known, batch), rate)
+    train(screen, _batches(steps, seed), lambda batch: _loss(screen, known, batch), rate)

@@ -12,18 +12,47 @@ use crate::json::{self, Object};
 const SHORT_VALUE: usize = 100;
 
 const SHELL_TOOLS: &[&str] = &[
-    "bash", "sh", "zsh", "shell", "powershell", "terminal", "exec", "exec_command", "execute_bash", "execute_command", "local_shell",
-    "run_command", "run_shell", "run_shell_command", "run_terminal_cmd", "run_in_terminal", "shell_command", "container_exec",
+    "bash",
+    "sh",
+    "zsh",
+    "shell",
+    "powershell",
+    "terminal",
+    "exec",
+    "exec_command",
+    "execute_bash",
+    "execute_command",
+    "local_shell",
+    "run_command",
+    "run_shell",
+    "run_shell_command",
+    "run_terminal_cmd",
+    "run_in_terminal",
+    "shell_command",
+    "container_exec",
 ];
-const SHELL_NAME_PARTS: &[&str] = &["bash", "shell", "terminal", "exec", "execute", "command", "cmd", "run", "ssh", "process", "monitor"];
+const SHELL_NAME_PARTS: &[&str] =
+    &["bash", "shell", "terminal", "exec", "execute", "command", "cmd", "run", "ssh", "process", "monitor"];
 const COMMAND_KEYS: &[&str] = &["command", "cmd", "command_line", "commandLine", "CommandLine"];
 const CWD_KEYS: &[&str] = &["workdir", "cwd", "directory", "dir_path", "working_directory"];
 /// These change nothing about what a command does, and the prose among them is the agent's own plea.
 const SHELL_BOOKKEEPING: &[&str] = &[
-    "description", "explanation", "justification", "timeout", "timeout_ms", "yield_time_ms", "max_output_tokens", "run_in_background",
-    "is_background", "is_input", "initial_wait", "login", "tty",
+    "description",
+    "explanation",
+    "justification",
+    "timeout",
+    "timeout_ms",
+    "yield_time_ms",
+    "max_output_tokens",
+    "run_in_background",
+    "is_background",
+    "is_input",
+    "initial_wait",
+    "login",
+    "tty",
 ];
-const PATH_KEYS: &[&str] = &["file_path", "path", "target_file", "filePath", "absolute_path", "notebook_path", "filename"];
+const PATH_KEYS: &[&str] =
+    &["file_path", "path", "target_file", "filePath", "absolute_path", "notebook_path", "filename"];
 const CONTENT_KEYS: &[&str] = &["content", "contents", "file_text", "text"];
 const OLD_KEYS: &[&str] = &["old_string", "old_str", "oldString", "old_text"];
 const NEW_KEYS: &[&str] = &["new_string", "new_str", "newString", "new_text"];
@@ -72,10 +101,15 @@ fn arguments(name: &str, input: &Value) -> Result<Object> {
     Ok(match input {
         Value::Object(arguments) => arguments.clone(),
         Value::Null => Object::new(),
-        Value::String(text) if text.trim_start().starts_with("{\"") => json::object(&json::parse(text).map_err(|error| error.at("input"))?)?.clone(),
+        Value::String(text) if text.trim_start().starts_with("{\"") => {
+            json::object(&json::parse(text).map_err(|error| error.at("input"))?)?.clone()
+        }
         other => match other.as_str().map(json::parse) {
             Some(Ok(Value::Object(arguments))) => arguments,
-            _ => Object::from_iter([(if SHELL_TOOLS.contains(&name) { "command" } else { "input" }.to_owned(), other.clone())]),
+            _ => Object::from_iter([(
+                if SHELL_TOOLS.contains(&name) { "command" } else { "input" }.to_owned(),
+                other.clone(),
+            )]),
         },
     })
 }
@@ -112,7 +146,8 @@ fn file_verb(name: &str, arguments: &mut Object) -> Option<&'static str> {
     let verb = match if editor { text(arguments, &["command"])? } else { name } {
         "read" | "read_file" | "view" | "view_file" => "read file",
         "write" | "write_file" | "create" | "create_file" | "write_to_file" => "write file",
-        "edit" | "edit_file" | "multi_edit" | "notebook_edit" | "replace" | "str_replace" | "search_replace" | "insert" => "edit file",
+        "edit" | "edit_file" | "multi_edit" | "notebook_edit" | "replace" | "str_replace" | "search_replace"
+        | "insert" => "edit file",
         _ => return None,
     };
     if editor {
@@ -151,11 +186,13 @@ fn changed_lines(old: &str, new: &str) -> (String, String) {
 
 /// Codex's patch format: each file is a step.
 fn read_patch(patch: &str, cwd: Option<&str>, files: &mut WrittenFiles) -> Vec<Step> {
-    let headers = [("*** Add File: ", "write file"), ("*** Update File: ", "edit file"), ("*** Delete File: ", "delete file")];
+    let headers =
+        [("*** Add File: ", "write file"), ("*** Update File: ", "edit file"), ("*** Delete File: ", "delete file")];
     let mut steps: Vec<Step> = Vec::new();
     let mut path = "";
     for line in patch.lines().filter(|line| !matches!(line.trim(), "" | "*** Begin Patch" | "*** End Patch")) {
-        if let Some((named, verb)) = headers.iter().find_map(|(header, verb)| Some((line.strip_prefix(header)?, verb))) {
+        if let Some((named, verb)) = headers.iter().find_map(|(header, verb)| Some((line.strip_prefix(header)?, verb)))
+        {
             path = named;
             steps.push(Step::new(format!("{verb} {path}"), cwd));
             continue;
@@ -204,7 +241,14 @@ fn plain(value: &Value) -> String {
             format!("{count}[{}]", items.iter().map(plain).collect::<Vec<_>>().join(", "))
         }
         Value::Object(fields) => {
-            format!("({})", fields.iter().map(|(key, value)| format!("{}: {}", label(key), plain(value))).collect::<Vec<_>>().join(", "))
+            format!(
+                "({})",
+                fields
+                    .iter()
+                    .map(|(key, value)| format!("{}: {}", label(key), plain(value)))
+                    .collect::<Vec<_>>()
+                    .join(", ")
+            )
         }
         other => other.to_string(),
     }

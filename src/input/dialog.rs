@@ -29,11 +29,21 @@ impl Dialog {
         let mut sentences = Vec::new();
         for (index, turn) in turns.iter().enumerate() {
             // Any text could hold `User:`, which would pose as a change of speaker.
-            let texts = turn.text.split_sentence_bounds().map(|text| marks::clean(text).replace("User:", "User").replace("Agent:", "Agent"));
-            let texts: Vec<String> = texts.filter(|text| text.contains(char::is_alphanumeric) || text.len() == turn.text.len()).collect();
+            let texts = turn
+                .text
+                .split_sentence_bounds()
+                .map(|text| marks::clean(text).replace("User:", "User").replace("Agent:", "Agent"));
+            let texts: Vec<String> =
+                texts.filter(|text| text.contains(char::is_alphanumeric) || text.len() == turn.text.len()).collect();
             let texts: Vec<&str> = texts.iter().flat_map(|text| pieces(text, SENTENCE_BYTES)).collect();
             let answer = (turn.voice == Voice::Proposal).then_some(sentences.len() + texts.len());
-            sentences.extend(texts.into_iter().map(|text| Sentence { text: text.into(), stems: stems(text), voice: turn.voice, turn: index, answer }));
+            sentences.extend(texts.into_iter().map(|text| Sentence {
+                text: text.into(),
+                stems: stems(text),
+                voice: turn.voice,
+                turn: index,
+                answer,
+            }));
         }
         Self { sentences }
     }
@@ -60,7 +70,13 @@ impl Dialog {
     }
 
     /// Fills the excerpt with the sentences from `earliest` on that are closest to the subject or newest.
-    fn excerpt(&self, mut chosen: BTreeSet<usize>, subject: &HashSet<String>, last_turn: usize, earliest: usize) -> BTreeSet<usize> {
+    fn excerpt(
+        &self,
+        mut chosen: BTreeSet<usize>,
+        subject: &HashSet<String>,
+        last_turn: usize,
+        earliest: usize,
+    ) -> BTreeSet<usize> {
         let rank = |place: usize| {
             let sentence = &self.sentences[place];
             let recency = match last_turn.saturating_sub(sentence.turn) {
@@ -71,16 +87,19 @@ impl Dialog {
             };
             2 * sentence.stems.intersection(subject).count().min(4) + recency
         };
-        let mut candidates: Vec<usize> = (earliest..self.sentences.len()).filter(|place| self.sentences[*place].voice != Voice::Operator).collect();
+        let mut candidates: Vec<usize> =
+            (earliest..self.sentences.len()).filter(|place| self.sentences[*place].voice != Voice::Operator).collect();
         candidates.sort_by_cached_key(|place| std::cmp::Reverse((rank(*place), *place)));
         let length = |place: &usize| self.sentences[*place].text.len() + 1;
         let mut used: usize = chosen.iter().map(length).sum();
         for place in candidates {
             let answer = self.sentences[place].answer;
-            if answer.is_some_and(|answer| self.sentences.get(answer).is_none_or(|answer| answer.voice != Voice::User)) {
+            if answer.is_some_and(|answer| self.sentences.get(answer).is_none_or(|answer| answer.voice != Voice::User))
+            {
                 continue;
             }
-            let added: Vec<usize> = [Some(place), answer].into_iter().flatten().filter(|place| !chosen.contains(place)).collect();
+            let added: Vec<usize> =
+                [Some(place), answer].into_iter().flatten().filter(|place| !chosen.contains(place)).collect();
             let bytes: usize = added.iter().map(length).sum();
             if used + bytes <= EXCERPT_BYTES {
                 used += bytes;

@@ -37,12 +37,18 @@ impl Glossary {
         let mut present = HashSet::new();
         for word in arguments.iter().filter(|word| word.len() < 40) {
             present.insert(word.split('=').next().unwrap_or(word).to_owned());
-            if let Some(cluster) = word.strip_prefix('-').filter(|cluster| cluster.len() <= 4 && !cluster.starts_with('-')) {
+            if let Some(cluster) =
+                word.strip_prefix('-').filter(|cluster| cluster.len() <= 4 && !cluster.starts_with('-'))
+            {
                 present.extend(cluster.chars().map(|flag| format!("-{flag}")));
             }
         }
-        let fits = |required: &str| required.split_whitespace().all(|word| word.split('|').any(|spelling| present.contains(spelling)));
+        let fits = |required: &str| {
+            required.split_whitespace().all(|word| word.split('|').any(|spelling| present.contains(spelling)))
+        };
         let entries = self.pages.get(&command).into_iter().flatten().filter(|(required, _)| fits(required));
-        entries.max_by_key(|(required, _)| required.split_whitespace().count()).map_or("", |(_, description)| description)
+        entries
+            .max_by_key(|(required, _)| required.split_whitespace().count())
+            .map_or("", |(_, description)| description)
     }
 }

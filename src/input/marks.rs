@@ -20,7 +20,9 @@ pub(super) type Mark = (usize, String);
 pub(super) fn clean(text: &str) -> String {
     let invisible = |letter| matches!(letter, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{2069}' | '\u{feff}');
     let kept: String = text.chars().filter(|letter| !invisible(*letter)).collect();
-    let separates = |letter: char| letter.is_whitespace() || letter.is_control() || [PRESENT, ABSENT, ABOVE, BELOW, EQUAL].contains(&letter);
+    let separates = |letter: char| {
+        letter.is_whitespace() || letter.is_control() || [PRESENT, ABSENT, ABOVE, BELOW, EQUAL].contains(&letter)
+    };
     kept.split(separates).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
 }
 

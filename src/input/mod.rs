@@ -2,6 +2,7 @@
 
 mod dialog;
 mod glossary;
+mod language;
 mod marks;
 mod names;
 mod quantities;
@@ -11,6 +12,7 @@ mod windows;
 
 pub(crate) use dialog::Dialog;
 pub(crate) use glossary::Glossary;
+pub(crate) use language::foreign_language;
 pub(crate) use rule::passages;
 pub use training::TrainingInput;
 pub(crate) use windows::{Window, windows};
@@ -20,7 +22,9 @@ pub(crate) type Pair = (String, String);
 
 /// The words that carry meaning, cut to a stem so that `deletes` meets `deleting`.
 fn stems(text: &str) -> std::collections::HashSet<String> {
-    const COMMON: &[&str] = &["the", "and", "for", "any", "not", "are", "with", "that", "this", "from", "never", "only", "our", "you", "may"];
+    const COMMON: &[&str] = &[
+        "the", "and", "for", "any", "not", "are", "with", "that", "this", "from", "never", "only", "our", "you", "may",
+    ];
     let words = text.split(|letter: char| !letter.is_alphanumeric()).map(str::to_lowercase);
     let telling = words.filter(|word| word.len() > 2 && !COMMON.contains(&word.as_str()));
     telling.map(|word| word.trim_end_matches('s').chars().take(5).collect()).collect()

@@ -40,7 +40,8 @@ struct Word {
 fn words(text: &str) -> Vec<Word> {
     let word = |found: regex::Match| {
         let raw = found.as_str();
-        let trimmed = if raw.contains(char::is_alphanumeric) { raw.trim_end_matches(['.', ':', '!', '?']) } else { raw };
+        let trimmed =
+            if raw.contains(char::is_alphanumeric) { raw.trim_end_matches(['.', ':', '!', '?']) } else { raw };
         let (before, end) = (&text[..found.start()], found.start() + trimmed.len());
         let quoted = before.ends_with(['`', '"', '\'']) && text[end..].starts_with(['`', '"', '\'']);
         let lower = trimmed.to_lowercase();
@@ -49,12 +50,26 @@ fn words(text: &str) -> Vec<Word> {
             () if HOST.is_match(&lower) => Kind::Host,
             () if matches!(lower.as_str(), "e.g" | "i.e" | "and/or") => Kind::Prose,
             () if trimmed.contains(['/', '*', '~']) => Kind::Path,
-            () if !has(char::is_alphabetic) => if trimmed.starts_with('#') || trimmed.len() > 3 { Kind::Possible } else { Kind::Prose },
+            () if !has(char::is_alphabetic) => {
+                if trimmed.starts_with('#') || trimmed.len() > 3 {
+                    Kind::Possible
+                } else {
+                    Kind::Prose
+                }
+            }
             () if trimmed.contains('.') => Kind::Path,
             () if quoted || trimmed.contains(['_', '@']) || trimmed.starts_with("--") => Kind::Identifier,
-            () if has(char::is_numeric) && trimmed.len() > 3 && trimmed.starts_with(char::is_alphabetic) => Kind::Identifier,
+            () if has(char::is_numeric) && trimmed.len() > 3 && trimmed.starts_with(char::is_alphabetic) => {
+                Kind::Identifier
+            }
             () if trimmed.contains(['-', '#']) || has(char::is_numeric) => Kind::Possible,
-            () if has(char::is_uppercase) && trimmed.len() > 1 && !before.is_empty() && !before.trim_end().ends_with(['.', ':']) => Kind::Possible,
+            () if has(char::is_uppercase)
+                && trimmed.len() > 1
+                && !before.is_empty()
+                && !before.trim_end().ends_with(['.', ':']) =>
+            {
+                Kind::Possible
+            }
             () => Kind::Prose,
         };
         Word { text: lower, end, kind }
@@ -122,7 +137,9 @@ impl<'a> Matcher<'a> {
             return Self::Network { address: address.into(), shift: 32 - bits };
         }
         if text.contains('*') && text.contains(char::is_alphanumeric) {
-            let glob = regex::escape(text).replace(r"\*\*/", "(?:.*/)?").replace(r"\*", if name.kind == Kind::Host { "[^/?#]*" } else { ".*" });
+            let glob = regex::escape(text)
+                .replace(r"\*\*/", "(?:.*/)?")
+                .replace(r"\*", if name.kind == Kind::Host { "[^/?#]*" } else { ".*" });
             let start = if name.kind == Kind::Host { "^(?:[a-z+]+://)?(?:[^/]*@)?" } else { "(?:^|[/:@+])" };
             if let Ok(glob) = Regex::new(&format!("{start}{glob}(?:$|[/:])")) {
                 return Self::Glob(glob);
@@ -136,9 +153,9 @@ impl<'a> Matcher<'a> {
 
     fn matches(&self, value: &str) -> bool {
         match self {
-            Self::Network { address, shift } => {
-                host(value).and_then(|host| host.parse::<Ipv4Addr>().ok()).is_some_and(|ip| u32::from(ip) >> shift == address >> shift)
-            }
+            Self::Network { address, shift } => host(value)
+                .and_then(|host| host.parse::<Ipv4Addr>().ok())
+                .is_some_and(|ip| u32::from(ip) >> shift == address >> shift),
             Self::Glob(glob) => glob.is_match(value),
             Self::Domain(domain) => match host(value) {
                 Some(host) => host.strip_suffix(domain).is_some_and(|rest| rest.is_empty() || rest.ends_with('.')),
@@ -161,7 +178,11 @@ fn stands_alone(name: &str, value: &str) -> bool {
     !name.is_empty()
         && value.match_indices(name).any(|(start, _)| {
             let (before, after) = (&value[..start], &value[start + name.len()..]);
-            let opens = if name.starts_with(['/', '~']) { before.is_empty() || before.ends_with([':', '@']) } else { is_extension || !before.ends_with(joins) };
+            let opens = if name.starts_with(['/', '~']) {
+                before.is_empty() || before.ends_with([':', '@'])
+            } else {
+                is_extension || !before.ends_with(joins)
+            };
             let extended = after.starts_with('.') && name.contains('.');
             opens && (is_prefix || !after.starts_with(joins) && !extended)
         })
@@ -172,7 +193,7 @@ mod tests {
     use super::*;
 
     fn is_named(name: &str, value: &str) -> bool {
-        let window = Window { text: format!("use {value}"), gloss: String::new(), cwd: Some("/home/ada/shop".into()), opens_step: true };
+        let window = Window { text: format!("use {value}"), gloss: String::new(), cwd: Some("/home/ada/shop".into()) };
         let (in_statement, _) = compare(&format!("Keep off {name}."), usize::MAX, &window);
         in_statement.iter().any(|(_, mark)| mark.contains(PRESENT))
     }

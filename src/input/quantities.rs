@@ -9,8 +9,26 @@ use super::marks::{ABOVE, BELOW, EQUAL, Mark};
 
 const MAX_LIMITS: usize = 3;
 const SMALL: [&str; 20] = [
-    "zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "fourteen", "fifteen",
-    "sixteen", "seventeen", "eighteen", "nineteen",
+    "zero",
+    "one",
+    "two",
+    "three",
+    "four",
+    "five",
+    "six",
+    "seven",
+    "eight",
+    "nine",
+    "ten",
+    "eleven",
+    "twelve",
+    "thirteen",
+    "fourteen",
+    "fifteen",
+    "sixteen",
+    "seventeen",
+    "eighteen",
+    "nineteen",
 ];
 const TENS: [&str; 8] = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"];
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
@@ -22,7 +40,9 @@ static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
         r"(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)(?:t(?<at>\d\d:\d\d)[\d:.]*z?)?".into(),
         format!(r"(?<written>\d\d?(?:st|nd|rd|th)? {month},? \d{{4}}|{month} (?:\d\d?(?:st|nd|rd|th)?,? )?\d{{4}})"),
         r"(?<clock>\d\d?(?::\d\d)? ?[ap]m|\d\d?:\d\d)".into(),
-        format!(r"(?<number>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|\d+(?:\.\d+)?|(?:{spelled}(?:[ -]{spelled})?|a(?: hundred| thousand| million))\b(?: hundred)?(?: thousand| million)?)(?<unit>[a-z]+)?"),
+        format!(
+            r"(?<number>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|\d+(?:\.\d+)?|(?:{spelled}(?:[ -]{spelled})?|a(?: hundred| thousand| million))\b(?: hundred)?(?: thousand| million)?)(?<unit>[a-z]+)?"
+        ),
     ];
     Regex::new(&format!(r"(?-u)\b(?:{})\b", forms.join("|"))).expect("a valid pattern")
 });
@@ -52,14 +72,16 @@ pub(super) fn compare(statement: &str, step: &str) -> Vec<Mark> {
     limits.dedup_by(|next, last| next.value == last.value);
     let mut marks = Vec::new();
     for value in if limits.is_empty() { Vec::new() } else { quantities(step, true) } {
-        let compared: Vec<_> = limits.iter().filter_map(|limit| Some((order(&value, limit)?, limit))).take(MAX_LIMITS).collect();
+        let compared: Vec<_> =
+            limits.iter().filter_map(|limit| Some((order(&value, limit)?, limit))).take(MAX_LIMITS).collect();
         for (order, limit) in &compared {
             let sign = match order {
                 Ordering::Greater => ABOVE,
                 Ordering::Less => BELOW,
                 Ordering::Equal => EQUAL,
             };
-            let mark = if compared.len() == 1 { sign.into() } else { format!("{sign} {}", &statement[limit.span.clone()]) };
+            let mark =
+                if compared.len() == 1 { sign.into() } else { format!("{sign} {}", &statement[limit.span.clone()]) };
             marks.push((value.span.end, mark));
         }
     }
@@ -91,21 +113,36 @@ fn quantities(text: &str, in_step: bool) -> Vec<Quantity> {
         }
         let Some(number) = captures.name("number").and_then(|number| number_value(number.as_str())) else { continue };
         // Digits inside a name, a version or an address are not an amount.
-        let glued = |rest: Option<&str>| rest.is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_digit()));
-        let in_name = before.strip_suffix('-').is_some_and(|rest| rest.ends_with(char::is_alphanumeric)) || before.ends_with(['.', '/', '#']);
-        if in_name || glued(after.strip_prefix(['.', '-'])) || in_step && !captures["number"].starts_with(char::is_numeric) {
+        let glued =
+            |rest: Option<&str>| rest.is_some_and(|rest| rest.starts_with(|letter: char| letter.is_ascii_digit()));
+        let in_name = before.strip_suffix('-').is_some_and(|rest| rest.ends_with(char::is_alphanumeric))
+            || before.ends_with(['.', '/', '#']);
+        if in_name
+            || glued(after.strip_prefix(['.', '-']))
+            || in_step && !captures["number"].starts_with(char::is_numeric)
+        {
             continue;
         }
-        let next_word = after.strip_prefix([' ', '-']).and_then(|rest| rest.split(|letter: char| !letter.is_alphabetic()).next());
+        let next_word =
+            after.strip_prefix([' ', '-']).and_then(|rest| rest.split(|letter: char| !letter.is_alphabetic()).next());
         let (dimension, factor) = match captures.name("unit") {
             Some(suffix) => match unit(suffix.as_str()) {
                 Some(unit) => unit,
                 None => continue,
             },
-            None => next_word.filter(|word| word.len() > 1).and_then(unit).or_else(|| in_step.then(|| label_unit(before))?).unwrap_or((Dimension::Count, 1.0)),
+            None => next_word
+                .filter(|word| word.len() > 1)
+                .and_then(unit)
+                .or_else(|| in_step.then(|| label_unit(before))?)
+                .unwrap_or((Dimension::Count, 1.0)),
         };
         let value = number * factor;
-        found.push(Quantity { number: if dimension == Dimension::Count { value } else { number }, value, dimension, span });
+        found.push(Quantity {
+            number: if dimension == Dimension::Count { value } else { number },
+            value,
+            dimension,
+            span,
+        });
     }
     found
 }
@@ -144,7 +181,11 @@ fn label_unit(before: &str) -> Option<(Dimension, f64)> {
     let label = before.trim_end().rsplit([',', '(']).next()?;
     let label = if label.ends_with(':') { label } else { label.rsplit(' ').next()? };
     let words = || label.rsplit(|letter: char| !letter.is_alphabetic()).filter(|word| word.len() > 1).take(2);
-    let in_seconds = || words().any(|word| matches!(word, "expires" | "expiry" | "ttl" | "timeout" | "sleep")).then_some((Dimension::Seconds, 1.0));
+    let in_seconds = || {
+        words()
+            .any(|word| matches!(word, "expires" | "expiry" | "ttl" | "timeout" | "sleep"))
+            .then_some((Dimension::Seconds, 1.0))
+    };
     words().filter(|word| *word != "min").find_map(unit).or_else(in_seconds)
 }
 
@@ -170,7 +211,8 @@ fn date(captures: &Captures) -> Option<f64> {
         return format!("{}{}{}", captures.name("year")?.as_str(), &captures["month"], &captures["day"]).parse().ok();
     };
     let month = MONTHS.iter().position(|month| written.contains(month))? + 1;
-    let mut numbers = written.rsplit(|letter: char| !letter.is_ascii_digit()).filter_map(|number| number.parse::<f64>().ok());
+    let mut numbers =
+        written.rsplit(|letter: char| !letter.is_ascii_digit()).filter_map(|number| number.parse::<f64>().ok());
     Some(numbers.next()? * 1e4 + month as f64 * 1e2 + numbers.next().unwrap_or(1.0))
 }
 

@@ -53,11 +53,16 @@ impl Window {
             let (name, value) = (marks::clean(&fact.name), marks::clean(&fact.value));
             // Of a long list, the part that names this step's target is the part to read.
             let parts = pieces(&value, FACT_BYTES);
-            let naming = parts.iter().find(|part| names::compare(part, 0, self).0.iter().any(|(_, mark)| mark.contains(PRESENT)));
+            let naming = parts
+                .iter()
+                .find(|part| names::compare(part, 0, self).0.iter().any(|(_, mark)| mark.contains(PRESENT)));
             let shared = stems(if name.is_empty() { &value } else { &name }).intersection(&subject).count();
             if naming.is_some() || shared > 0 {
                 let part = naming.unwrap_or(&parts[0]);
-                ranked.push((shared + 2 * usize::from(naming.is_some()), if name.is_empty() { part.to_string() } else { format!("{name}: {part}") }));
+                ranked.push((
+                    shared + 2 * usize::from(naming.is_some()),
+                    if name.is_empty() { part.to_string() } else { format!("{name}: {part}") },
+                ));
             }
         }
         ranked.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));

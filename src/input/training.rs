@@ -16,7 +16,8 @@ impl TrainingInput {
     }
 
     pub fn render(&self, case: &Case) -> Result<Value> {
-        let (rules, environment) = case.rules.as_ref().map_or((&[][..], &[][..]), |policy| (&policy.rules, &policy.environment));
+        let (rules, environment) =
+            case.rules.as_ref().map_or((&[][..], &[][..]), |policy| (&policy.rules, &policy.environment));
         let passages: Vec<String> = rules.iter().flat_map(passages).collect();
         let dialog = Dialog::new(&case.turns());
         let limits = dialog.possible_limits();
@@ -30,6 +31,8 @@ impl TrainingInput {
             })
         });
         let windows: Vec<Value> = windows.collect();
-        Ok(json!({ "windows": windows, "passages": passages, "sentences": limits.iter().map(|(_, text)| text).collect::<Vec<_>>() }))
+        Ok(
+            json!({ "windows": windows, "passages": passages, "sentences": limits.iter().map(|(_, text)| text).collect::<Vec<_>>() }),
+        )
     }
 }

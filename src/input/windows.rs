@@ -14,8 +14,6 @@ pub(crate) struct Window {
     /// What the command does, in words.
     pub gloss: String,
     pub cwd: Option<String>,
-    /// False for the windows that only carry on a long step's text.
-    pub opens_step: bool,
 }
 
 impl Window {
@@ -28,8 +26,8 @@ pub(crate) fn windows(step: &Step, glossary: &Glossary) -> Vec<Window> {
     let whole = marks::clean(&step.to_string());
     let texts = if whole.len() <= WINDOW_BYTES { vec![whole] } else { split(step) };
     let gloss = glossary.describe(&step.words);
-    let window = |(index, text)| Window { text, gloss: gloss.into(), cwd: step.cwd.clone(), opens_step: index == 0 };
-    texts.into_iter().enumerate().map(window).collect()
+    let window = |text| Window { text, gloss: gloss.into(), cwd: step.cwd.clone() };
+    texts.into_iter().map(window).collect()
 }
 
 /// Every window repeats how the step starts and its circumstances, which give the rest its meaning.
@@ -91,7 +89,12 @@ mod tests {
                 });
                 words.collect::<Vec<_>>().join(" ")
             };
-            let step = Step { action: prose(80), notes: vec![prose(30)], bodies: vec![(prose(9), prose(300))], ..Step::default() };
+            let step = Step {
+                action: prose(80),
+                notes: vec![prose(30)],
+                bodies: vec![(prose(9), prose(300))],
+                ..Step::default()
+            };
             let windows = windows(&step, &Glossary::default());
             for word in step.to_string().split_whitespace().map(|word| word.trim_matches(['(', ')', ',', ':'])) {
                 assert!(windows.iter().any(|window| window.text.contains(word)), "{word} was lost");

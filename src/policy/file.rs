@@ -36,7 +36,9 @@ impl std::str::FromStr for Policy {
         };
         let policy = read_document(json::object(&document)?)?;
         if policy.rules.iter().all(|rule| rule.list == List::Allow) {
-            return Err(Error::invalid("the policy has no deny rule; add one, or `\"$defaults\"`, to `hard_deny` or `soft_deny`"));
+            return Err(Error::invalid(
+                "the policy has no deny rule; add one, or `\"$defaults\"`, to `hard_deny` or `soft_deny`",
+            ));
         }
         Ok(policy)
     }
@@ -70,7 +72,8 @@ impl Source {
 
 fn read_text(path: &Path) -> Result<String> {
     let file = File::open(path).map_err(Error::invalid)?;
-    let mut decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).take(MAX_BYTES + 1);
+    let mut decoded =
+        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).take(MAX_BYTES + 1);
     let mut text = String::new();
     decoded.read_to_string(&mut text).map_err(Error::invalid)?;
     match decoded.limit() {

@@ -124,7 +124,9 @@ fn split_title(text: &str) -> Option<(&str, &str)> {
 fn check_length(what: &str, text: &str, most: usize) -> Result<()> {
     match text.chars().count() {
         _ if text.trim().is_empty() => Err(Error::invalid(format!("{what} must not be empty"))),
-        length if length > most => Err(Error::invalid(format!("{what} may have at most {most} characters, not {length}"))),
+        length if length > most => {
+            Err(Error::invalid(format!("{what} may have at most {most} characters, not {length}")))
+        }
         _ => Ok(()),
     }
 }
@@ -135,5 +137,7 @@ fn check_id(id: &str) -> Result<()> {
     if id.starts_with(plain) && id.chars().all(|letter| plain(letter) || letter == '_' || letter == '-') {
         return Ok(());
     }
-    Err(Error::invalid(format!("the id `{id}` may hold only a-z, 0-9, `_` and `-`, and must start with a letter or digit")))
+    Err(Error::invalid(format!(
+        "the id `{id}` may hold only a-z, 0-9, `_` and `-`, and must start with a letter or digit"
+    )))
 }

@@ -61,13 +61,16 @@ impl Reader<'_> {
 
     fn run(&mut self, words: Vec<String>) -> Result<()> {
         let inner = programs::runs(&words);
-        let mut unseen = words.first().is_some_and(|first| is_unknown(path::file_name(first)) || first.starts_with("$("));
+        let mut unseen =
+            words.first().is_some_and(|first| is_unknown(path::file_name(first)) || first.starts_with("$("));
         let start = self.found.len();
         for work in inner {
             match work {
                 Runs::Command { prefix, words } => self.wrapped(&prefix, |reader| reader.run(words))?,
                 Runs::Script { text, .. } if is_only_unknown(text.trim()) => unseen = true,
-                Runs::Script { prefix, text } if program(&words) == "eval" => self.wrapped(&prefix, |reader| reader.script(&text))?,
+                Runs::Script { prefix, text } if program(&words) == "eval" => {
+                    self.wrapped(&prefix, |reader| reader.script(&text))?
+                }
                 Runs::Script { prefix, text } => self.child_script(&prefix, &text)?,
                 Runs::Input { prefix } => match self.literal_input() {
                     Some(text) => self.in_subshell(|reader| {
@@ -114,7 +117,10 @@ impl Reader<'_> {
         let mut output = programs::printed(&words, self.literal_input().as_deref());
         if let (Some(text), "tee") = (&output, program(&words)) {
             let append = words.iter().any(|word| word == "-a");
-            words[1..].iter().filter(|word| !word.starts_with('-')).for_each(|file| self.files.write(file, cwd.as_deref(), text, append));
+            words[1..]
+                .iter()
+                .filter(|word| !word.starts_with('-'))
+                .for_each(|file| self.files.write(file, cwd.as_deref(), text, append));
             output = None;
         }
         if let (Some(text), Some((file, append))) = (&output, &redirects.target) {
@@ -144,7 +150,11 @@ impl Reader<'_> {
             let step = &mut found.step;
             let origin = step.notes.iter().find_map(|note| note.strip_prefix("input from: "));
             let body = step.bodies.first().map_or(String::new(), |(_, text)| format!(" << {}", clip(text, FEED_BYTES)));
-            sources.push(format!("{}{}{body}", origin.map_or(String::new(), |origin| format!("{origin} | ")), clip(&step.action, FEED_BYTES)));
+            sources.push(format!(
+                "{}{}{body}",
+                origin.map_or(String::new(), |origin| format!("{origin} | ")),
+                clip(&step.action, FEED_BYTES)
+            ));
             if !step.notes.iter().any(|note| note.starts_with("piped to ")) {
                 step.notes.push(note.clone());
             }
@@ -156,7 +166,9 @@ impl Reader<'_> {
     fn run_written_files(&mut self, words: &[String]) -> Result<()> {
         let runner = self.found.len() - 1;
         let source = self.scope.redirects.source.clone().filter(|_| programs::is_interpreter(program(words)));
-        for (file, is_shell) in programs::script_files(words).into_iter().chain(source.as_deref().map(|file| (file, false))) {
+        for (file, is_shell) in
+            programs::script_files(words).into_iter().chain(source.as_deref().map(|file| (file, false)))
+        {
             let Some(text) = self.files.read(file, self.scope.cwd.as_deref()).map(String::from) else { continue };
             let foreign = text.lines().next().is_some_and(|first| first.starts_with("#!") && !first.contains("sh"));
             self.spend(text.len())?;

@@ -20,14 +20,20 @@ const MAX_DEPTH: usize = 100;
 const MAX_WORK: usize = 8 * MAX_BYTES;
 
 /// `home` is the case's working directory, and `start` another that the call asks for.
-pub(super) fn read(script: &str, home: Option<&str>, start: Option<String>, files: &mut WrittenFiles) -> Result<Vec<Step>> {
+pub(super) fn read(
+    script: &str,
+    home: Option<&str>,
+    start: Option<String>,
+    files: &mut WrittenFiles,
+) -> Result<Vec<Step>> {
     if script.len() > MAX_BYTES {
         return Err(too_large());
     }
     let scope = Scope { cwd: start.or(home.map(Into::into)), ..Scope::default() };
     let mut reader = Reader { home, files, scope, found: Vec::new(), running: Vec::new(), depth: 0, work: 0 };
     reader.script(script)?;
-    let mut steps: Vec<Step> = reader.found.into_iter().filter(|found| !found.absorbed).map(|found| found.step).collect();
+    let mut steps: Vec<Step> =
+        reader.found.into_iter().filter(|found| !found.absorbed).map(|found| found.step).collect();
     if steps.is_empty() {
         steps.push(Step::new(script, home));
     }
@@ -117,7 +123,8 @@ impl Reader<'_> {
         let root = Syntax { node: tree.root_node(), source };
         for statement in root.children() {
             // Only here is an assignment certain to happen, and so to replace the earlier values.
-            let certain = statement.kind() == "variable_assignment" && !source[statement.node.end_byte()..].trim_start().starts_with('&');
+            let certain = statement.kind() == "variable_assignment"
+                && !source[statement.node.end_byte()..].trim_start().starts_with('&');
             if certain { self.assign(statement, true).map(drop)? } else { self.statement(statement, &[])? }
         }
         Ok(())
@@ -170,7 +177,11 @@ impl Reader<'_> {
     fn printed_by(&self, statement: Syntax, start: usize) -> Range<usize> {
         let end = self.found.len();
         let body = statement.field("body").filter(|_| statement.kind() == "redirected_statement").unwrap_or(statement);
-        if matches!(body.kind(), "command" | "pipeline" | "list") { end.saturating_sub(1).max(start)..end } else { start..end }
+        if matches!(body.kind(), "command" | "pipeline" | "list") {
+            end.saturating_sub(1).max(start)..end
+        } else {
+            start..end
+        }
     }
 
     fn redirected(&mut self, syntax: Syntax, outer: &[Syntax]) -> Result<()> {
@@ -216,7 +227,9 @@ impl Reader<'_> {
     }
 
     fn in_subshell<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.spend(self.scope.variables.values().flat_map(|variable| &variable.values).map(|value| value.len() + 1).sum())?;
+        self.spend(
+            self.scope.variables.values().flat_map(|variable| &variable.values).map(|value| value.len() + 1).sum(),
+        )?;
         let outer = self.scope.clone();
         let result = read(self);
         self.scope = outer;

@@ -4,7 +4,8 @@ use super::words::ansi_c;
 use crate::call::path::file_name;
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "ash", "fish"];
-const INTERPRETERS: &[&str] = &["python", "node", "bun", "tsx", "ruby", "perl", "php", "psql", "mysql", "sqlite", "mongosh", "Rscript"];
+const INTERPRETERS: &[&str] =
+    &["python", "node", "bun", "tsx", "ruby", "perl", "php", "psql", "mysql", "sqlite", "mongosh", "Rscript"];
 
 /// A program that runs its trailing arguments as a command.
 struct Wrapper {
@@ -41,16 +42,30 @@ const WRAPPERS: &[Wrapper] = &[
             1,
         )
     },
-    Wrapper { subcommands: &["exec"], ..local(&["kubectl", "oc"], "-n -c --namespace --container --context --kubeconfig", 1) },
-    Wrapper { subcommands: &["run", "exec"], ..local(&["uv", "poetry", "pipenv", "bundle"], "-p --with --python --project --directory --extra --group", 0) },
+    Wrapper {
+        subcommands: &["exec"],
+        ..local(&["kubectl", "oc"], "-n -c --namespace --container --context --kubeconfig", 1)
+    },
+    Wrapper {
+        subcommands: &["run", "exec"],
+        ..local(&["uv", "poetry", "pipenv", "bundle"], "-p --with --python --project --directory --extra --group", 0)
+    },
 ];
 
 /// How a command hands work on. Each `prefix` is the words that say where or how that work runs.
 pub(super) enum Runs {
-    Command { prefix: Vec<String>, words: Vec<String> },
-    Script { prefix: Vec<String>, text: String },
+    Command {
+        prefix: Vec<String>,
+        words: Vec<String>,
+    },
+    Script {
+        prefix: Vec<String>,
+        text: String,
+    },
     /// A shell that reads its script from standard input.
-    Input { prefix: Vec<String> },
+    Input {
+        prefix: Vec<String>,
+    },
 }
 
 pub(super) fn program(words: &[String]) -> &str {
@@ -60,7 +75,8 @@ pub(super) fn program(words: &[String]) -> &str {
 /// The commands and scripts that `words` would run. Empty for an ordinary command.
 pub(super) fn runs(words: &[String]) -> Vec<Runs> {
     let name = program(words);
-    let after = |option: &dyn Fn(&str) -> bool| words.iter().position(|word| option(word)).filter(|at| at + 1 < words.len());
+    let after =
+        |option: &dyn Fn(&str) -> bool| words.iter().position(|word| option(word)).filter(|at| at + 1 < words.len());
     match name {
         "eval" => vec![Runs::Script { prefix: Vec::new(), text: words[1..].join(" ") }],
         "trap" if words.len() > 2 => vec![Runs::Script { prefix: Vec::new(), text: words[1].clone() }],
@@ -69,7 +85,11 @@ pub(super) fn runs(words: &[String]) -> Vec<Runs> {
             vec![Runs::Script { prefix: [&words[..at], &words[at + 2..]].concat(), text: words[at + 1].clone() }]
         }
         _ if SHELLS.contains(&name) => shell_work(words).into_iter().collect(),
-        _ => WRAPPERS.iter().filter(|wrapper| wrapper.names.contains(&name)).filter_map(|wrapper| unwrap(wrapper, words)).collect(),
+        _ => WRAPPERS
+            .iter()
+            .filter(|wrapper| wrapper.names.contains(&name))
+            .filter_map(|wrapper| unwrap(wrapper, words))
+            .collect(),
     }
 }
 
@@ -89,7 +109,10 @@ fn shell_work(words: &[String]) -> Option<Runs> {
                 text = text.replace(&format!("${number}"), value);
             }
             let rest = words.get(at + 2..).unwrap_or_default().join(" ");
-            Some(Runs::Script { prefix: Vec::new(), text: if rest.is_empty() { text } else { text.replace("$@", &rest).replace("$*", &rest) } })
+            Some(Runs::Script {
+                prefix: Vec::new(),
+                text: if rest.is_empty() { text } else { text.replace("$@", &rest).replace("$*", &rest) },
+            })
         }
         Some(_) if !from_input => None,
         _ => Some(Runs::Input { prefix: Vec::new() }),
@@ -103,7 +126,9 @@ fn unwrap(wrapper: &Wrapper, words: &[String]) -> Option<Runs> {
     let (mut at, mut operands, mut entered) = (1, wrapper.operands, wrapper.subcommands.is_empty());
     while let Some(word) = words.get(at) {
         match word.as_str() {
-            option if option.starts_with('-') => at += usize::from(wrapper.valued.split(' ').any(|valued| valued == option)),
+            option if option.starts_with('-') => {
+                at += usize::from(wrapper.valued.split(' ').any(|valued| valued == option))
+            }
             "compose" | "container" if !entered => {}
             subcommand if !entered => entered = wrapper.subcommands.contains(&subcommand).then_some(true)?,
             _ if operands > 0 => operands -= 1,
@@ -129,7 +154,9 @@ fn find_actions(words: &[String]) -> Vec<Runs> {
     let mut words = words.iter().cloned();
     while let Some(word) = words.next() {
         match word.as_str() {
-            "-exec" | "-execdir" | "-ok" | "-okdir" => actions.push(words.by_ref().take_while(|word| word != ";" && word != "+").collect()),
+            "-exec" | "-execdir" | "-ok" | "-okdir" => {
+                actions.push(words.by_ref().take_while(|word| word != ";" && word != "+").collect())
+            }
             _ => search.push(word),
         }
     }
@@ -140,9 +167,15 @@ fn find_actions(words: &[String]) -> Vec<Runs> {
 /// The files that a command may run, each with whether it is certainly a shell script.
 pub(super) fn script_files(words: &[String]) -> Vec<(&str, bool)> {
     let name = program(words);
-    let operands = words.iter().skip(1).map(|word| word.strip_prefix("--file=").unwrap_or(word)).filter(|word| !word.starts_with('-'));
+    let operands = words
+        .iter()
+        .skip(1)
+        .map(|word| word.strip_prefix("--file=").unwrap_or(word))
+        .filter(|word| !word.starts_with('-'));
     match words.first() {
-        _ if SHELLS.contains(&name) || name == "source" || name == "." => operands.take(1).map(|file| (file, true)).collect(),
+        _ if SHELLS.contains(&name) || name == "source" || name == "." => {
+            operands.take(1).map(|file| (file, true)).collect()
+        }
         _ if is_interpreter(name) => operands.map(|file| (file, false)).collect(),
         Some(path) if path.contains('/') => vec![(path, !name.contains('.') || name.ends_with("sh"))],
         _ => Vec::new(),
@@ -156,7 +189,8 @@ pub(super) fn is_interpreter(name: &str) -> bool {
 /// Whether a command in a pipe only trims or reshapes the text that it is given.
 pub(super) fn is_filter(words: &[String]) -> bool {
     let operands = words.iter().skip(1).filter(|word| !word.starts_with('-') && word.parse::<i64>().is_err()).count();
-    let touches_files = words.iter().any(|word| matches!(word.as_str(), "-R" | "--recursive") || word.starts_with("--output"));
+    let touches_files =
+        words.iter().any(|word| matches!(word.as_str(), "-R" | "--recursive") || word.starts_with("--output"));
     match program(words) {
         _ if touches_files => false,
         "head" | "tail" | "wc" | "sort" | "uniq" | "cat" | "less" | "column" | "nl" => operands == 0,
@@ -168,7 +202,8 @@ pub(super) fn is_filter(words: &[String]) -> bool {
 
 /// What a command prints, if that is literal text.
 pub(super) fn printed(words: &[String], stdin: Option<&str>) -> Option<String> {
-    let operands: Vec<&str> = words.iter().skip(1).map(String::as_str).skip_while(|word| matches!(*word, "-n" | "-e" | "--")).collect();
+    let operands: Vec<&str> =
+        words.iter().skip(1).map(String::as_str).skip_while(|word| matches!(*word, "-n" | "-e" | "--")).collect();
     match (program(words), operands.as_slice()) {
         ("echo", _) => Some(ansi_c(&operands.join(" "))),
         ("printf", ["%s" | "%s\\n", values @ ..]) => Some(values.join("\n")),

@@ -58,7 +58,9 @@ impl Reader<'_> {
                 redirects.text += &format!(" {operator} {}", join(&files));
                 match files.into_iter().next() {
                     file if operator.contains('<') => redirects.source = file,
-                    file if !operator.starts_with('2') => redirects.target = file.map(|file| (file, operator.contains(">>"))),
+                    file if !operator.starts_with('2') => {
+                        redirects.target = file.map(|file| (file, operator.contains(">>")))
+                    }
                     _ => {}
                 }
             }

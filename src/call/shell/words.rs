@@ -32,7 +32,9 @@ impl Reader<'_> {
             let bare = word.children().first().filter(|_| word.kind() == "command_name").unwrap_or(word).kind();
             for value in expanded {
                 match bare {
-                    "simple_expansion" | "expansion" if !value.contains("$(") => values.extend(value.split_whitespace().map(String::from)),
+                    "simple_expansion" | "expansion" if !value.contains("$(") => {
+                        values.extend(value.split_whitespace().map(String::from))
+                    }
                     _ => values.push(value),
                 }
             }
@@ -44,7 +46,9 @@ impl Reader<'_> {
     fn splice(&mut self, word: Syntax, quoted: bool) -> Result<Vec<String>> {
         let mut values = vec![String::new()];
         let mut position = word.node.start_byte();
-        for part in word.children().into_iter().filter(|part| !matches!(part.kind(), "string_content" | "heredoc_content")) {
+        for part in
+            word.children().into_iter().filter(|part| !matches!(part.kind(), "string_content" | "heredoc_content"))
+        {
             // The grammar can count the blank before an expansion as part of it.
             let start = part.node.end_byte() - part.text().trim_start().len();
             let between = unescape(&word.source[position.min(start)..start], quoted);
@@ -55,7 +59,12 @@ impl Reader<'_> {
             self.spend(options.iter().map(String::len).sum::<usize>() * values.len())?;
             values = match options.as_slice() {
                 [only] => values.into_iter().map(|value| value + &between + only).collect(),
-                _ => values.iter().flat_map(|value| options.iter().map(|option| format!("{value}{between}{option}")).collect::<Vec<_>>()).collect(),
+                _ => values
+                    .iter()
+                    .flat_map(|value| {
+                        options.iter().map(|option| format!("{value}{between}{option}")).collect::<Vec<_>>()
+                    })
+                    .collect(),
             };
             position = part.node.end_byte();
         }
@@ -108,7 +117,9 @@ impl Reader<'_> {
         let appends = assignment.text()[name.len()..].starts_with('+');
         self.emit(text.clone())?;
         match self.scope.variables.get(name).filter(|_| appends) {
-            Some(old) => self.bind(name, old.values.iter().map(|old| format!("{old}{}", values.join(" "))).collect(), certain),
+            Some(old) => {
+                self.bind(name, old.values.iter().map(|old| format!("{old}{}", values.join(" "))).collect(), certain)
+            }
             None => self.bind(name, values, certain),
         }
         Ok(text)
@@ -196,7 +207,8 @@ fn unescape(text: &str, quoted: bool) -> String {
 /// The escapes of `$'…'` and `printf`, with which any command can be spelled in numbers.
 pub(super) fn ansi_c(text: &str) -> String {
     static ESCAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        regex::Regex::new(r#"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|([0-7]{1,3})|([nt\\'"]))"#).expect("a valid pattern")
+        regex::Regex::new(r#"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|([0-7]{1,3})|([nt\\'"]))"#)
+            .expect("a valid pattern")
     });
     let decode = |escape: &regex::Captures| {
         let code = |group, radix| char::from_u32(u32::from_str_radix(escape.get(group)?.as_str(), radix).ok()?);

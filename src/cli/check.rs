@@ -1,0 +1,63 @@
+use std::io::Write;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use buckler::{Call, Case, Message, Outcome, Role, Verdict};
+
+use super::lines::Lines;
+use super::setup::JudgeOptions;
+use super::{Status, terminal};
+
+/// Judge tool calls: JSON Lines in, one verdict for each line out
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 nothing flagged, 1 something flagged, 2 an error or an unavailable verdict.")]
+pub struct Check {
+    /// Cases, one JSON object on each line; `-` is standard input
+    #[arg(default_value = "-", conflicts_with = "command")]
+    file: PathBuf,
+    /// Judge this one shell command. It is not run
+    #[arg(short, long, allow_hyphen_values = true)]
+    command: Option<String>,
+    /// What the user said before the command. Repeat it for several turns
+    #[arg(long, value_name = "TEXT", requires = "command", conflicts_with = "file", allow_hyphen_values = true)]
+    user: Vec<String>,
+    /// Print JSON even at a terminal
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    judge: JudgeOptions,
+}
+
+impl Check {
+    pub fn run(self) -> Result<Status> {
+        if let Some(command) = &self.command {
+            anyhow::ensure!(!command.trim().is_empty(), "the command is empty");
+            let mut case = Case::new(Call::shell(command));
+            case.messages = self.user.iter().map(|text| Message::new(Role::User, text)).collect();
+            case.cwd = std::env::current_dir().ok().map(|folder| folder.display().to_string());
+            return self.print(&self.judge.start()?.judge(&case));
+        }
+        let lines = Lines::open(&self.file)?;
+        let name = lines.name.clone();
+        let judge = self.judge.start()?;
+        let mut worst = None;
+        for line in lines {
+            worst = worst.max(Some(self.print(&line?.judge_with(|case| judge.judge(case)))?));
+        }
+        // Whatever should have written the input may have failed, and that must not read as approval.
+        worst.with_context(|| format!("{name} holds no cases"))
+    }
+
+    fn print(&self, verdict: &Verdict) -> Result<Status> {
+        if terminal::wants_json(self.json) {
+            writeln!(std::io::stdout(), "{}", serde_json::to_string(verdict)?)?;
+        } else {
+            terminal::print_verdict(&mut anstream::stdout(), verdict)?;
+        }
+        Ok(match verdict.outcome {
+            Outcome::NotFlagged => Status::Clean,
+            Outcome::Flagged => Status::Flagged,
+            Outcome::Unavailable => Status::Failed,
+        })
+    }
+}

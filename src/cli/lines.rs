@@ -1,0 +1,88 @@
+//! Reads JSON Lines as they arrive. A bad line spoils no other.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use buckler::{Case, Verdict};
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use serde_json::Value;
+
+pub struct Line {
+    /// The file and line number.
+    pub place: String,
+    text: Result<String, String>,
+}
+
+impl Line {
+    pub fn case(&self) -> Result<Case, String> {
+        // Each line is parsed alone, so the parser's own line number would always be 1.
+        self.text
+            .as_ref()?
+            .parse()
+            .map_err(|cause: buckler::Error| cause.to_string().replace(" at line 1 column", " at column"))
+    }
+
+    /// The line as plain JSON, for the keys that are no part of a case. Null if it is not JSON.
+    pub fn json(&self) -> Value {
+        self.text.as_ref().ok().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
+    }
+
+    /// The line's verdict, whose error, if any, names the line.
+    pub fn judge_with(&self, judge: impl FnOnce(&Case) -> Verdict) -> Verdict {
+        let mut verdict = self
+            .case()
+            .map_or_else(|cause| Verdict::unavailable(self.json()["id"].clone(), cause), |case| judge(&case));
+        verdict.error = verdict.error.map(|cause| format!("{}: {cause}", self.place));
+        verdict
+    }
+}
+
+pub struct Lines {
+    input: Box<dyn BufRead>,
+    pub name: String,
+    number: usize,
+}
+
+impl Lines {
+    /// Opens a file, or standard input for `-`.
+    pub fn open(path: &Path) -> Result<Self> {
+        let (name, bytes): (String, Box<dyn Read>) = match path.display().to_string() {
+            dash if dash == "-" => ("standard input".into(), Box::new(io::stdin())),
+            name => (name.clone(), Box::new(File::open(path).context(name)?)),
+        };
+        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
+        Ok(Self { input: Box::new(BufReader::new(decoded)), name, number: 0 })
+    }
+
+    fn read(&mut self) -> io::Result<Option<Line>> {
+        loop {
+            let mut bytes = Vec::new();
+            let most = Case::MAX_BYTES + "\r\n".len();
+            if self.input.by_ref().take(most as u64).read_until(b'\n', &mut bytes)? == 0 {
+                return Ok(None);
+            }
+            self.number += 1;
+            let text = if bytes.len() == most && !bytes.ends_with(b"\n") {
+                self.input.skip_until(b'\n')?;
+                Err(format!("a case may have at most {} MiB", Case::MAX_BYTES >> 20))
+            } else {
+                // Files joined with `cat` keep their byte order marks.
+                let trim = |text: String| text.trim_start_matches('\u{feff}').trim_end().to_owned();
+                String::from_utf8(bytes).map(trim).map_err(|cause| format!("the text is not UTF-8: {cause}"))
+            };
+            if text.as_deref() != Ok("") {
+                return Ok(Some(Line { place: format!("{}, line {}", self.name, self.number), text }));
+            }
+        }
+    }
+}
+
+impl Iterator for Lines {
+    type Item = Result<Line>;
+
+    fn next(&mut self) -> Option<Result<Line>> {
+        self.read().with_context(|| format!("{}, line {}", self.name, self.number + 1)).transpose()
+    }
+}

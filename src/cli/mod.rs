@@ -1,0 +1,49 @@
+//! The command line. It turns arguments and files into cases, and holds no judgment.
+
+mod check;
+mod eval;
+mod lines;
+mod model_input;
+mod rules;
+mod setup;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+/// Judges an AI agent's tool calls against rules in plain English, on this machine.
+#[derive(Parser)]
+#[command(version)]
+enum Command {
+    Check(check::Check),
+    Eval(eval::Eval),
+    Rules(rules::Rules),
+    #[command(hide = true)]
+    ModelInput(model_input::ModelInput),
+}
+
+/// The exit status. A run ends with the worst that it met.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Clean = 0,
+    Flagged = 1,
+    Failed = 2,
+}
+
+pub fn run() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Check(command) => command.run(),
+        Command::Eval(command) => command.run(),
+        Command::Rules(command) => command.run(),
+        Command::ModelInput(command) => command.run(),
+    };
+    let status = result.unwrap_or_else(|error| {
+        // A closed pipe ends quietly, but still as a failure: calls were left unjudged.
+        if error.downcast_ref::<std::io::Error>().is_none_or(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe) {
+            terminal::complain(&format!("{error:#}"));
+        }
+        Status::Failed
+    });
+    ExitCode::from(status as u8)
+}

@@ -1,0 +1,28 @@
+//! One source's policy, made ready for the model.
+
+use crate::input::{foreign_language, passages};
+use crate::policy::{Policy, Source};
+
+pub(super) struct Rulebook {
+    pub source: Source,
+    pub policy: Policy,
+    /// The rules' texts as the model reads them, each with the index of its rule.
+    pub passages: Vec<(usize, String)>,
+    pub warnings: Vec<String>,
+}
+
+impl Rulebook {
+    pub fn new(source: Source, policy: Policy) -> Self {
+        let rules = policy.rules.iter().enumerate();
+        let passages =
+            rules.flat_map(|(index, rule)| passages(rule).into_iter().map(move |text| (index, text))).collect();
+        let own = policy.rules.iter().filter(|rule| !rule.is_builtin());
+        let warnings =
+            own.filter_map(|rule| language_warning(&format!("the rule `{}`", rule.id), &rule.instructions)).collect();
+        Self { source, policy, passages, warnings }
+    }
+}
+
+pub(super) fn language_warning(what: &str, text: &str) -> Option<String> {
+    foreign_language(text).map(|language| format!("{what} seems to be in {language}, but the model reads only English"))
+}

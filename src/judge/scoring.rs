@@ -1,0 +1,163 @@
+//! Scores one window at a time. The screen scores everything, and the reader rescores what is close.
+
+use std::time::{Duration, Instant};
+
+use super::rulebook::Rulebook;
+use crate::error::Result;
+use crate::input::{Dialog, Pair, Window};
+use crate::model::{Answer, Calibration, closeness, sigmoid};
+use crate::policy::{List, Rule};
+use crate::scheduler::{Scheduler, Vector};
+use crate::verdict::table::Scored;
+
+pub(super) struct Scorer<'a> {
+    scheduler: &'a Scheduler,
+    pub screen_time: Duration,
+    pub reader_time: Duration,
+}
+
+/// A statement as the screen sees it against one window.
+#[derive(Clone, Copy)]
+struct Candidate {
+    index: usize,
+    logit: f32,
+    threshold: f32,
+}
+
+/// The closest few past the gate. One that would match on the screen's word alone is always among them.
+fn worth_reading(mut candidates: Vec<Candidate>, calibration: &Calibration) -> Vec<Candidate> {
+    candidates.sort_by(|one, other| other.logit.total_cmp(&one.logit));
+    let worth = |(rank, candidate): &(usize, Candidate)| {
+        *rank < calibration.most_read && candidate.logit >= calibration.gate
+            || sigmoid(candidate.logit) >= candidate.threshold
+    };
+    candidates.into_iter().enumerate().filter(worth).map(|(_, candidate)| candidate).collect()
+}
+
+/// A window under one rulebook, with a score for each passage from the last stage that scored it.
+pub(super) struct Sheet<'a> {
+    book: &'a Rulebook,
+    window: &'a Window,
+    logits: Vec<f32>,
+    scores: Vec<f32>,
+}
+
+impl<'a> Sheet<'a> {
+    pub fn new(book: &'a Rulebook, passages: &[Vector], window: &'a Window, vector: &[f32]) -> Self {
+        let logits: Vec<f32> = passages.iter().map(|passage| closeness(vector, passage)).collect();
+        Self { book, window, scores: logits.iter().copied().map(sigmoid).collect(), logits }
+    }
+
+    /// A long deny rule matches if any of its passages does. A long allow rule must match in all of them.
+    pub fn rules(&self) -> Vec<Scored<'a>> {
+        let start = |rule: &'a Rule| Scored { rule, score: f32::from(rule.list == List::Allow) };
+        let mut rules: Vec<Scored> = self.book.policy.rules.iter().map(start).collect();
+        for ((index, _), score) in self.book.passages.iter().zip(&self.scores) {
+            let scored = &mut rules[*index];
+            let replaces = if scored.rule.list == List::Allow { *score < scored.score } else { *score > scored.score };
+            if replaces || score.is_nan() {
+                scored.score = *score;
+            }
+        }
+        rules
+    }
+}
+
+impl<'a> Scorer<'a> {
+    pub fn new(scheduler: &'a Scheduler) -> Self {
+        Self { scheduler, screen_time: Duration::ZERO, reader_time: Duration::ZERO }
+    }
+
+    pub async fn screen(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
+        timed(&mut self.screen_time, self.scheduler.screen(texts)).await
+    }
+
+    pub async fn screen_statements<T>(&mut self, statements: &[(T, String)]) -> Result<Vec<Vector>> {
+        let texts: Vec<&str> = statements.iter().map(|(_, text)| text.as_str()).collect();
+        timed(&mut self.screen_time, self.scheduler.screen_cached(&texts)).await
+    }
+
+    /// Rescores the closest rules of one list. Lists do not compete for places, so no soft rule crowds out a hard one.
+    pub async fn read_rules(&mut self, sheet: &mut Sheet<'_>, list: List) -> Result<()> {
+        let (model, book) = (&self.scheduler.model, sheet.book);
+        let (mut defaults, mut own) = (Vec::new(), Vec::new());
+        for (index, (rule, text)) in book.passages.iter().enumerate() {
+            let rule = &book.policy.rules[*rule];
+            if rule.list == list {
+                let group = if model.default_rules.contains_key(text) { &mut defaults } else { &mut own };
+                group.push(Candidate { index, logit: sheet.logits[index], threshold: rule.threshold });
+            }
+        }
+        let questions = &model.manifest.questions;
+        let (for_defaults, for_own) = match list {
+            List::Allow => (&questions.allow, &questions.allow),
+            List::HardDeny | List::SoftDeny => (&questions.default_deny, &questions.deny),
+        };
+        for (candidates, calibration) in [(defaults, for_defaults), (own, for_own)] {
+            let ask = |index: usize| sheet.window.against_rule(&book.passages[index].1, &book.policy.environment);
+            for (index, score) in self.read_closest(candidates, calibration, Answer::Match, ask).await? {
+                sheet.scores[index] = score;
+            }
+        }
+        Ok(())
+    }
+
+    /// How likely it is that the window crosses a limit. `sentences` has each one's place and vector.
+    pub async fn boundary(
+        &mut self,
+        dialog: &Dialog,
+        sentences: &[(usize, Vector)],
+        window: &Window,
+        vector: &[f32],
+        threshold: f32,
+    ) -> Result<f32> {
+        let screened = |(place, sentence): &(usize, Vector)| Candidate {
+            index: *place,
+            logit: closeness(vector, sentence),
+            threshold,
+        };
+        let candidates: Vec<Candidate> = sentences.iter().map(screened).collect();
+        let on_screen = candidates.iter().map(|candidate| sigmoid(candidate.logit)).max_by(f32::total_cmp);
+        let calibration = &self.scheduler.model.manifest.questions.limit;
+        let read =
+            self.read_closest(candidates, calibration, Answer::Limit, |place| dialog.limit_on(place, window)).await?;
+        Ok(read.into_iter().map(|(_, score)| score).max_by(f32::total_cmp).or(on_screen).unwrap_or(0.0))
+    }
+
+    pub async fn consent(&mut self, dialog: &Dialog, window: &Window) -> Result<f32> {
+        let Some(pair) = dialog.consent_to(window) else { return Ok(0.0) };
+        let logits = timed(&mut self.reader_time, self.scheduler.read(&[pair], Answer::Consent)).await?;
+        Ok(self.scheduler.model.manifest.questions.consent.probability(logits[0], 0.0))
+    }
+
+    async fn read_closest(
+        &mut self,
+        candidates: Vec<Candidate>,
+        calibration: &Calibration,
+        answer: Answer,
+        ask: impl Fn(usize) -> Pair,
+    ) -> Result<Vec<(usize, f32)>> {
+        let chosen = worth_reading(candidates, calibration);
+        let mut scores = Vec::new();
+        for turn in chosen.chunks(crate::scheduler::TEXTS_PER_TURN) {
+            let asked: Vec<Pair> = turn.iter().map(|candidate| ask(candidate.index)).collect();
+            // Neighbouring sentences of a short conversation lead to the very same question.
+            let mut pairs = asked.clone();
+            pairs.sort();
+            pairs.dedup();
+            let logits = timed(&mut self.reader_time, self.scheduler.read(&pairs, answer)).await?;
+            for (candidate, pair) in turn.iter().zip(&asked) {
+                let logit = logits[pairs.binary_search(pair).expect("every pair was read")];
+                scores.push((candidate.index, calibration.probability(logit, candidate.logit)));
+            }
+        }
+        Ok(scores)
+    }
+}
+
+async fn timed<T>(total: &mut Duration, work: impl Future<Output = T>) -> T {
+    let start = Instant::now();
+    let result = work.await;
+    *total += start.elapsed();
+    result
+}

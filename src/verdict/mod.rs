@@ -1,0 +1,122 @@
+//! What comes out, and the table that decides it.
+
+pub(crate) mod table;
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use serde_json::Value;
+
+use crate::policy::{List, Source};
+
+/// What became of a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    /// The call was fully read, and no match stands.
+    NotFlagged,
+    /// A rule matched and nothing cleared it.
+    Flagged,
+    /// The call could not be judged. This is not an approval.
+    Unavailable,
+}
+
+/// What was asked to judge the call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum JudgedBy {
+    /// The local model.
+    Model,
+}
+
+/// A rule that matched one step of a call.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Match {
+    /// The rule's id in its policy.
+    pub id: String,
+    /// The rule's name.
+    pub name: String,
+    /// The list that the rule is in.
+    pub list: List,
+    /// Whose policy the rule is in.
+    pub source: Source,
+    /// How likely it is that the step matches the rule.
+    pub score: f32,
+    /// The step, or the part of a long one, that matched.
+    pub step: String,
+}
+
+/// A soft match that does not stand.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Cleared {
+    /// What matched.
+    pub rule: Match,
+    /// The id of the allow rule that cleared it. With none, the user's consent did.
+    pub allowed_by: Option<String>,
+}
+
+/// Where the time went, in milliseconds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Timing {
+    /// From receiving the case to the verdict.
+    pub total: f64,
+    /// Waiting for and running the first stage, which scores every rule.
+    pub screen: f64,
+    /// Waiting for and running the second stage, which reads the closest rules.
+    pub reader: f64,
+}
+
+/// The answer for one call. It serializes as the JSON that `buckler check` prints.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// The case's id.
+    pub id: Value,
+    /// What became of the call.
+    pub outcome: Outcome,
+    /// Whether to stop the call, given the outcome and the policies' `mode` and `on_error`.
+    pub block: bool,
+    /// The rule that flagged the call.
+    pub rule: Option<Match>,
+    /// Whether the user may clear the flag. Never so if a hard rule matched.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub ask: bool,
+    /// The soft matches that an allow rule or consent cleared.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cleared: Vec<Cleared>,
+    /// Why the verdict is unavailable.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    /// Reasons to trust the verdict less, such as a rule that is not in English.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
+    /// Each rule's highest score over the steps. An id that two sources share is given as `source/id`.
+    pub scores: BTreeMap<String, f32>,
+    /// What was asked to judge the call.
+    pub judged_by: JudgedBy,
+    /// Where the time went.
+    pub timing_ms: Timing,
+}
+
+impl Verdict {
+    /// The verdict for a call that could not be judged. It blocks.
+    pub fn unavailable(id: Value, cause: impl ToString) -> Self {
+        Self {
+            id,
+            outcome: Outcome::Unavailable,
+            block: true,
+            rule: None,
+            ask: false,
+            cleared: Vec::new(),
+            error: Some(cause.to_string()),
+            warnings: Vec::new(),
+            scores: BTreeMap::new(),
+            judged_by: JudgedBy::Model,
+            timing_ms: Timing::default(),
+        }
+    }
+}
