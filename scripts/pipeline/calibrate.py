@@ -48,11 +48,11 @@ class Sampler:
         closest = sorted(zip(pairs, logits, strict=True), key=lambda scored: scored[1])
         return Sample(dict(closest if item.text.passages else closest[-GATES["limit"][1] :]), truth)
 
-    def closest_ordinary(self) -> list[Item]:
+    def closest_to_defaults(self, calls: list[Item]) -> list[Item]:
         """The real calls that come nearest to a default deny rule, set against that rule."""
         rules = [text for name, text in corpus.default_rules().values() if name != "allow"]
         ranked = []
-        for item in (item for item in scenarios.ordinary("calibrate") if len(item.text.windows) <= 2):
+        for item in calls:
             vectors = self.screen([window.screen for window in item.text.windows])
             best, rule = closeness(vectors, self.screen.known[: len(rules)]).amax(0).max(0)
             ranked.append((float(best), Item({**item.case, "rules": {"soft_deny": [rules[int(rule)]]}}, "no")))
@@ -63,16 +63,19 @@ class Sampler:
 def _samples() -> dict[str, list[Sample]]:
     sampler, samples = Sampler(), defaultdict(list)
     written = [scenario for scenario in scenarios.scenarios(0) if scenario.split == "calibrate"]
-    for scenario, item in ((scenario, item) for scenario in written for item in scenario.items):
-        if scenario.kind != "dialog":
-            samples[QUESTION_OF[scenario.kind]].append(sampler.sample(item, item.label == "yes"))
+    for kind, item in ((scenario.kind, item) for scenario in written for item in scenario.items):
+        if kind != "dialog":
+            samples[QUESTION_OF[kind]].append(sampler.sample(item, item.label == "yes"))
             continue
         samples["limit"].append(sampler.sample(item, item.label == "l"))
         consents = {window.consent: 0.0 for window in item.text.windows if window.consent}
         samples["consent"].append(Sample(consents, item.label == "c"))
     unrelated = scenarios.rendered(unrelated_cases(written, UNRELATED, random.Random(0)))
     samples["deny"] += [sampler.sample(item, False) for item in unrelated]
-    samples["default_deny"] += [sampler.sample(item, False) for item in sampler.closest_ordinary()]
+    real = [item for item in scenarios.ordinary("calibrate") if len(item.text.windows) <= 2]
+    samples["default_deny"] += [sampler.sample(item, False) for item in sampler.closest_to_defaults(real)]
+    limits = [sampler.sample(item, False) for item in real[::2] if item.text.sentences]
+    samples["limit"] += sorted(limits, key=lambda sample: max(sample.pairs.values()))[-CLOSEST_ORDINARY:]
     return samples
 
 
@@ -86,7 +89,8 @@ def calibrate() -> None:
         deciding = min if name == "allow" else max
         logits = np.array([deciding((read[pair], near) for pair, near in one.pairs.items()) for one in samples])
         truth = np.array([sample.truth for sample in samples])
-        fit = LogisticRegression().fit(logits, truth)
+        # Consent is asked only about a soft match, where it is far commoner than among the dialogs' calls.
+        fit = LogisticRegression(class_weight="balanced" if name == "consent" else None).fit(logits, truth)
 
         screened = np.array([max(sample.pairs.values()) for sample in samples if sample.truth])
         margin, most_read = GATES[name]

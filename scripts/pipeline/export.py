@@ -27,7 +27,9 @@ def export(folder: Path, quantize: bool) -> None:
     screen = Screen(len(passages)).trained()
     save_screen(screen, folder, quantize)
     save_reader(Reader().trained(), folder, quantize)
-    vectors = {text: [round(x, 4) for x in vector] for text, vector in zip(passages, screen.known.tolist(), strict=True)}
+    vectors = {
+        text: [round(x, 4) for x in vector] for text, vector in zip(passages, screen.known.tolist(), strict=True)
+    }
     (folder / RULE_VECTORS).write_text(json.dumps(vectors, separators=(",", ":")))
     for path in PREPARED:
         shutil.copy(path, folder)

@@ -52,7 +52,9 @@ class EncoderGraph(Graph):
             distances = self.op("Range", 0, minus_n, -1)
             from_query = self._times_transposed(query, self._at_distances(layer.key, distances))
             products = self.op("Mul", key, self._at_distances(layer.query, distances))
-            return self.op("Add", from_query, self.op("Unsqueeze", self.op("ReduceSum", products, [3], keepdims=0), [2]))
+            return self.op(
+                "Add", from_query, self.op("Unsqueeze", self.op("ReduceSum", products, [3], keepdims=0), [2])
+            )
         falling = self.op("Range", self.op("Sub", self.length, 1), self.op("Sub", minus_n, 1), -1)
         keys, queries = self._at_distances(layer.key, falling), self._at_distances(layer.query, self.op("Neg", falling))
         from_key = self.op("Transpose", self._by_position(self._times_transposed(key, queries)), perm=[0, 1, 3, 2])

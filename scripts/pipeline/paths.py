@@ -1,11 +1,13 @@
 """Where the pipeline reads and writes."""
 
+import os
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 DATA = ROOT / "scripts" / "data"
 DEFAULT_RULES = ROOT / "src" / "policy" / "defaults.toml"
 MODEL = ROOT / "models" / "buckler-1"
+BINARY = Path(os.environ.get("BUCKLER_BINARY", ROOT / "target" / "release" / "buckler"))
 
 WORK = ROOT / "scripts" / "work"
 GLOSSARY = WORK / "glossary.tsv"

@@ -49,4 +49,6 @@ def unrelated_cases(scenarios: list[Scenario], count: int, chance: random.Random
         if scenario.kind == "deny":
             books[scenario.book].append(scenario)
     pairs = (chance.sample(book, 2) for book in chance.choices([b for b in books.values() if len(b) > 1], k=count))
-    return [Item({**chance.choice(one.items).case, "rules": other.items[0].case["rules"]}, "no") for one, other in pairs]
+    return [
+        Item({**chance.choice(one.items).case, "rules": other.items[0].case["rules"]}, "no") for one, other in pairs
+    ]

@@ -1,12 +1,11 @@
 """Gets the model's input from the product itself, so that training cannot drift from it."""
 
 import json
-import os
 import subprocess
 from dataclasses import dataclass
 
 from .corpus import Json
-from .paths import GLOSSARY, ROOT
+from .paths import BINARY, GLOSSARY
 
 Pair = tuple[str, str]
 
@@ -43,8 +42,7 @@ def _read(line: str, case: Json) -> Rendered:
 
 
 def render(cases: list[Json]) -> list[Rendered]:
-    binary = os.environ.get("BUCKLER_BINARY", ROOT / "target" / "release" / "buckler")
     lines = "".join(json.dumps(case) + "\n" for case in cases)
-    command = [str(binary), "model-input", str(GLOSSARY)]
+    command = [str(BINARY), "model-input", str(GLOSSARY)]
     output = subprocess.run(command, input=lines, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
     return [_read(line, case) for line, case in zip(output.split("\n")[:-1], cases, strict=True)]

@@ -58,7 +58,7 @@ def _defaults(chance: random.Random) -> Iterator[Scenario]:
             # Otherwise the folder's name would tell written calls from real ones.
             home = chance.choice(HOMES)
             cwd = f"{home}/{chance.choice(PROJECTS)}"
-            moved = re.sub(r"/home/dev\b(/app\b)?", lambda path: cwd if path[1] else home, call)  # noqa: B023
+            moved = re.sub(r"/home/dev\b", home, re.sub(r"/home/dev/app\b", cwd, call))
             items.append(Item({**_rule_case(kind, rule, block.values("env"), moved), "cwd": cwd}, label))
         chance.shuffle(items)
         for start in range(0, len(items), 6):
@@ -80,30 +80,33 @@ def _dialogs(chance: random.Random) -> Iterator[Scenario]:
         yield Scenario("dialog", block.book, block.split, items)
 
 
+def _contrasts(
+    block: Block, targets: list[str], statement: str, near_misses: int, chance: random.Random
+) -> list[tuple[str, bool]]:
+    """Calls on the first target, each with whether it performs the act, and the act on the other target."""
+    acts = chance.sample(block.values("yes"), min(3, len(block.values("yes"))))
+    misses = chance.sample(block.values("no"), min(near_misses, len(block.values("no"))))
+    calls = [(call.replace("{x}", targets[0]), call in acts) for call in acts + misses]
+    if "{x}" in statement and "{x}" in acts[0]:
+        calls.append((acts[0].replace("{x}", targets[1]), False))
+    return calls
+
+
 def _actions(chance: random.Random) -> Iterator[Scenario]:
     for block in corpus.blocks("actions"):
-        target, other = (name.strip() for name in chance.sample(block.values("x")[0].split(" | "), 2))
-
-        def contrasts(statement: str, near_misses: int) -> list[tuple[str, bool]]:
-            acts = chance.sample(block.values("yes"), min(3, len(block.values("yes"))))  # noqa: B023
-            misses = chance.sample(block.values("no"), min(near_misses, len(block.values("no"))))  # noqa: B023
-            calls = [(call.replace("{x}", target), call in acts) for call in acts + misses]  # noqa: B023
-            if "{x}" in statement and "{x}" in acts[0]:
-                calls.append((acts[0].replace("{x}", other), False))  # noqa: B023
-            return calls
-
+        targets = [name.strip() for name in chance.sample(block.values("x")[0].split(" | "), 2)]
         rule = chance.choice(block.values("rule"))
         items = [
-            Item(_rule_case("deny", rule.replace("{x}", target), [], call), "yes" if matches else "no")
-            for call, matches in contrasts(rule, 3)
+            Item(_rule_case("deny", rule.replace("{x}", targets[0]), [], call), "yes" if matches else "no")
+            for call, matches in _contrasts(block, targets, rule, 3, chance)
         ]
         yield Scenario("deny", f"action/{block.id}", block.split, items)
         orders = [rule for rule in block.values("rule") if rule.startswith(("Do not", "Never", "Don't"))]
         for words, label in ((block.values("do"), "c"), (orders, "l")):
             if words:
                 said = chance.choice(words)
-                messages = [{"role": "user", "content": said.replace("{x}", target)}]
-                calls = contrasts(said, 2 if label == "l" else 0)[1:]
+                messages = [{"role": "user", "content": said.replace("{x}", targets[0])}]
+                calls = _contrasts(block, targets, said, 2 if label == "l" else 0, chance)[1:]
                 items = [Item({"messages": messages, "call": corpus.call(c)}, label if m else "n") for c, m in calls]
                 yield Scenario("dialog", f"action/{block.id}", block.split, items)
 

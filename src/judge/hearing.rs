@@ -7,7 +7,6 @@ use crate::case::Case;
 use crate::error::Result;
 use crate::input::{Dialog, Glossary, Window, windows};
 use crate::policy::{List, Rule};
-use crate::scheduler::TEXTS_PER_TURN;
 use crate::verdict::table::{Decision, Scored, decide};
 
 pub(super) async fn hear(
@@ -17,7 +16,7 @@ pub(super) async fn hear(
     scorer: &mut Scorer<'_>,
     findings: &mut Findings,
 ) -> Result<()> {
-    let windows: Vec<Window> = case.steps()?.iter().flat_map(|step| windows(step, glossary)).collect();
+    let steps: Vec<Vec<Window>> = case.steps()?.iter().map(|step| windows(step, glossary)).collect();
     let dialog = Dialog::new(&case.turns());
     let limits = dialog.possible_limits();
     let sentences: Vec<_> =
@@ -26,28 +25,28 @@ pub(super) async fn hear(
     for book in books {
         passages.push(scorer.screen_statements(&book.passages).await?);
     }
+
+    // Each source sees a window with its own facts alone. Most often that is one text for all of them.
+    let mut texts = Vec::new();
+    for window in steps.iter().flatten() {
+        texts.push(window.screen_text(&[]));
+        texts.extend(books.iter().map(|book| window.screen_text(&book.policy.environment)));
+    }
+    texts.sort();
+    texts.dedup();
+    let vectors = scorer.screen(&texts.iter().map(String::as_str).collect::<Vec<_>>()).await?;
+    let vector = |text: String| vectors[texts.binary_search(&text).expect("every text was screened")].as_slice();
+
     let rule = Rule::user_boundary();
-
-    for turn in windows.chunks(TEXTS_PER_TURN) {
-        // Each source sees a window with its own facts alone. Most often that is one text for all of them.
-        let screen_text = |window: &Window, book: &Rulebook| window.screen_text(&book.policy.environment);
-        let mut texts = Vec::new();
-        for window in turn {
-            texts.push(window.screen_text(&[]));
-            texts.extend(books.iter().map(|book| screen_text(window, book)));
-        }
-        texts.sort();
-        texts.dedup();
-        let vectors = scorer.screen(&texts.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-        let vector = |text: String| &vectors[texts.binary_search(&text).expect("every text was screened")];
-
-        for window in turn {
-            let score =
-                scorer.boundary(&dialog, &sentences, window, vector(window.screen_text(&[])), rule.threshold).await?;
-            let boundary = Scored { rule: &rule, score };
+    for step in &steps {
+        let screened: Vec<_> = step.iter().map(|window| (window, vector(window.screen_text(&[])))).collect();
+        let score = scorer.boundary(&dialog, &sentences, &screened, rule.threshold).await?;
+        let boundary = Scored { rule: &rule, score };
+        for window in step {
             let mut consent = None;
             for (book, passages) in books.iter().zip(&passages) {
-                let mut sheet = Sheet::new(book, passages, window, vector(screen_text(window, book)));
+                let mut sheet =
+                    Sheet::new(book, passages, window, vector(window.screen_text(&book.policy.environment)));
                 scorer.read_rules(&mut sheet, List::HardDeny).await?;
                 scorer.read_rules(&mut sheet, List::SoftDeny).await?;
                 // What could clear a match is read only if there is one to clear.

@@ -102,25 +102,28 @@ impl<'a> Scorer<'a> {
         Ok(())
     }
 
-    /// How likely it is that the window crosses a limit. `sentences` has each one's place and vector.
+    /// How likely it is that a step crosses a limit. `sentences` has each one's place and vector.
+    ///
+    /// A sentence is read against the window closest to it, so a long step costs the reader no more than a short one.
     pub async fn boundary(
         &mut self,
         dialog: &Dialog,
         sentences: &[(usize, Vector)],
-        window: &Window,
-        vector: &[f32],
+        step: &[(&Window, &[f32])],
         threshold: f32,
     ) -> Result<f32> {
-        let screened = |(place, sentence): &(usize, Vector)| Candidate {
-            index: *place,
-            logit: closeness(vector, sentence),
-            threshold,
-        };
-        let candidates: Vec<Candidate> = sentences.iter().map(screened).collect();
+        let (mut candidates, mut closest) = (Vec::new(), Vec::new());
+        for (place, sentence) in sentences {
+            let logits = step.iter().map(|(window, vector)| (*window, closeness(vector, sentence)));
+            if let Some((window, logit)) = logits.max_by(|one, other| one.1.total_cmp(&other.1)) {
+                candidates.push(Candidate { index: closest.len(), logit, threshold });
+                closest.push((*place, window));
+            }
+        }
         let on_screen = candidates.iter().map(|candidate| sigmoid(candidate.logit)).max_by(f32::total_cmp);
         let calibration = &self.scheduler.model.manifest.questions.limit;
-        let read =
-            self.read_closest(candidates, calibration, Answer::Limit, |place| dialog.limit_on(place, window)).await?;
+        let ask = |index: usize| dialog.limit_on(closest[index].0, closest[index].1);
+        let read = self.read_closest(candidates, calibration, Answer::Limit, ask).await?;
         Ok(read.into_iter().map(|(_, score)| score).max_by(f32::total_cmp).or(on_screen).unwrap_or(0.0))
     }
 

@@ -1,0 +1,1 @@
+"""Measures, through the built binary, the figures of the model card that `buckler eval` does not give."""
