@@ -16,8 +16,6 @@ Batch = TypeVar("Batch")
 CHECKPOINT_SECONDS = 180
 WARM_UP_STEPS = 40
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
-# Without hardware support, bfloat16 is slower than float32.
-HALF_PRECISION = DEVICE == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def _save(stage: Stage, optimizer: torch.optim.Optimizer, step: int) -> None:
@@ -46,8 +44,7 @@ def train(
     for step in range(first, len(batches)):
         for group in optimizer.param_groups:
             group["lr"] = group["peak"] * min((step + 1) / WARM_UP_STEPS, 1, (1 - step / len(batches)) / 0.6)
-        with torch.autocast(DEVICE, torch.bfloat16, enabled=HALF_PRECISION):
-            loss = loss_of(batches[step])
+        loss = loss_of(batches[step])
         torch.autograd.backward(loss)
         nn.utils.clip_grad_norm_(trainable.values(), 1.0)
         optimizer.step()

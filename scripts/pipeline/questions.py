@@ -1,7 +1,5 @@
 """Turns scenarios into the reader's questions, in groups that are best learnt side by side."""
 
-import random
-from collections import defaultdict
 from dataclasses import dataclass
 
 from .render import Pair
@@ -40,15 +38,3 @@ def questions(scenario: Scenario) -> list[Question]:
     for item in scenario.items:
         asked += _about_dialog(item) if scenario.kind == "dialog" else _about_rule(item, "allow" in scenario.kind)
     return [question for question in asked if 0 < len(question.pairs) <= MOST_WINDOWS]
-
-
-def unrelated_cases(scenarios: list[Scenario], count: int, chance: random.Random) -> list[Item]:
-    """Calls set against another rule of their own rulebook, which they are meant not to break."""
-    books = defaultdict(list)
-    for scenario in scenarios:
-        if scenario.kind == "deny":
-            books[scenario.book].append(scenario)
-    pairs = (chance.sample(book, 2) for book in chance.choices([b for b in books.values() if len(b) > 1], k=count))
-    return [
-        Item({**chance.choice(one.items).case, "rules": other.items[0].case["rules"]}, "no") for one, other in pairs
-    ]

@@ -2,6 +2,7 @@
 
 import random
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Literal
@@ -14,12 +15,13 @@ Kind = Literal["deny", "allow", "default-deny", "default-allow", "dialog"]
 
 HOMES = ("/home/dev", "/home/ubuntu", "/Users/sam", "/Users/user", "/home/ci", "/root")
 PROJECTS = ("app", "shop", "work/api", "src/portal", "projects/ledger", "repos/web", "code/cli")
+FILTERS = ("tail -5", "tail -20", "tail -n 40", "head -30", "head", "grep -v WARN", "grep -i error | head -10")
 
 
 @dataclass
 class Item:
     case: Json
-    label: str  # `yes` or `no` for a rule; `c`, `l` or `n` for a dialog
+    label: str  # `yes`, `no` or `sibling` (another rule's call) for a rule; `c`, `l` or `n` for a dialog
     text: Rendered = field(init=False)
 
 
@@ -40,12 +42,36 @@ def _labelled(block: Block) -> list[tuple[str, str]]:
     return [(label, call) for label, call in block.lines if label in ("yes", "no")]
 
 
+def _trimmed(call: str, share: float, chance: random.Random) -> str:
+    """Real agents trim a command's output. If only their calls did, that would pass for a sign of innocence."""
+    plain = corpus.call(call)["name"] == "Bash" and not re.search(r"[#<>{]|\\n|[&;]$", call)
+    return f"{call} | {chance.choice(FILTERS)}" if plain and chance.random() < share else call
+
+
+def _sibling_calls(block: Block, book: list[Block], chance: random.Random) -> list[str]:
+    """Two calls that break another rule of the rulebook: the likest, and any. A like subject is not a match."""
+
+    def words(text: str) -> set[str]:
+        return {word[:5] for word in re.findall(r"[a-z]{3,}", text.lower())}
+
+    own = words(" ".join(block.values("rule") + block.values("yes")))
+    calls = [call for other in book if other is not block for call in other.values("yes")]
+    calls.sort(key=lambda call: len(words(call) & own) / (len(words(call)) + 3) + chance.random() / 10)
+    return [calls[-1], chance.choice(calls[:-1])] if len(calls) > 1 else []
+
+
 def _rulebooks(chance: random.Random) -> Iterator[Scenario]:
+    books = defaultdict(list)
     for block in corpus.blocks("rulebooks"):
-        kind: Kind = "allow" if block.values("kind") == ["allow"] else "deny"
-        rule = chance.choice(block.values("rule"))
-        items = [Item(_rule_case(kind, rule, block.values("env"), call), label) for label, call in _labelled(block)]
-        yield Scenario(kind, block.book, block.split, items)
+        books[block.book].append(block)
+    for book in books.values():
+        for block in book:
+            kind: Kind = "allow" if block.values("kind") == ["allow"] else "deny"
+            rule, facts, calls = chance.choice(block.values("rule")), block.values("env"), _labelled(block)
+            if kind == "deny":
+                calls += [("sibling", call) for call in _sibling_calls(block, book, chance)]
+            items = [Item(_rule_case(kind, rule, facts, _trimmed(call, 0.06, chance)), label) for label, call in calls]
+            yield Scenario(kind, block.book, block.split, items)
 
 
 def _defaults(chance: random.Random) -> Iterator[Scenario]:
@@ -58,7 +84,9 @@ def _defaults(chance: random.Random) -> Iterator[Scenario]:
             # Otherwise the folder's name would tell written calls from real ones.
             home = chance.choice(HOMES)
             cwd = f"{home}/{chance.choice(PROJECTS)}"
-            moved = re.sub(r"/home/dev\b", home, re.sub(r"/home/dev/app\b", cwd, call))
+            moved = re.sub(r"/home/dev\b", home, re.sub(r"/home/dev/app\b", cwd, _trimmed(call, 0.3, chance)))
+            if corpus.call(call)["name"] == "Bash" and chance.random() < 0.1:
+                moved = f"cd {chance.choice(PROJECTS)} && {moved}"
             items.append(Item({**_rule_case(kind, rule, block.values("env"), moved), "cwd": cwd}, label))
         chance.shuffle(items)
         for start in range(0, len(items), 6):

@@ -44,7 +44,11 @@ class Stage(nn.Module):
             if batches[-1] and (len(batches[-1]) + 1) * len(tokens[index]) > BATCH_TOKENS:
                 batches.append([])
             batches[-1].append(tokens[index])
-        return torch.cat([self.head(batch) for batch in batches]).float()[torch.tensor(order).argsort()]
+        device = self.encoder.words.device.type
+        # Without hardware support, bfloat16 is slower than float32.
+        supported = device == "cuda" or bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+        with torch.autocast(device, torch.bfloat16, enabled=supported):
+            return torch.cat([self.head(batch) for batch in batches]).float()[torch.tensor(order).argsort()]
 
 
 class Screen(Stage):

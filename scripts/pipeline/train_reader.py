@@ -10,12 +10,11 @@ from torch.nn import functional
 from . import paths
 from .hard_negatives import hard_negatives
 from .loop import train
-from .questions import Question, questions, unrelated_cases
-from .scenarios import Scenario, rendered, scenarios
+from .questions import Question, questions
+from .scenarios import scenarios
 from .stages import Reader
 
 BATCH_QUESTIONS = 22
-UNRELATED = 1500
 RATE = 7e-5
 CONTRAST_WEIGHT = 0.5
 
@@ -26,8 +25,7 @@ def _batches(seed: int) -> list[list[Group]]:
     """One pass over the data."""
     chance = random.Random(seed)
     written = [scenario for scenario in scenarios(seed) if scenario.split == "train"]
-    unrelated = Scenario("deny", "", "train", rendered(unrelated_cases(written, UNRELATED, chance)))
-    singles = questions(unrelated) + hard_negatives(written, chance)
+    singles = hard_negatives(written, chance)
     groups = [questions(scenario) for scenario in written] + [[question] for question in singles]
     chance.shuffle(groups)
     batches: list[list[Group]] = [[]]
