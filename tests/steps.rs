@@ -20,6 +20,7 @@ fn shell_commands_become_the_steps_that_they_perform() {
         ("echo $(rm -rf a)", &["rm -rf a (output captured)", "echo $(rm -rf a)"]),
         ("echo 'rm -rf a; reboot'", &["echo \"rm -rf a; reboot\""]),
         ("sudo bash -c 'rm a; rm b'", &["sudo rm a", "sudo rm b"]),
+        ("sh -c 'mv $1 $2; rm $@' sh '$2' b", &["mv $2 b", "rm $2 b"]),
         ("env A=1 sh -c 'rm a'", &["env A=1 rm a"]),
         ("ssh db 'cd /srv && rm a'", &["ssh db rm a (in /srv)"]),
         ("docker exec web sh -c 'rm a; rm b'", &["docker exec web rm a", "docker exec web rm b"]),
@@ -39,6 +40,16 @@ fn shell_commands_become_the_steps_that_they_perform() {
 #[test]
 fn text_that_does_not_parse_is_judged_whole() {
     assert_eq!(steps("rm -rf / 'oops")[0], "rm -rf / 'oops");
+}
+
+#[test]
+fn a_command_that_would_expand_without_bound_is_judged_whole() {
+    let arguments = format!("sh -c '{}' {}", "$0".repeat(50_000), "a".repeat(100_000));
+    let actions = format!("find {} {}", "a ".repeat(5_000), r"-exec ls \; ".repeat(5_000));
+    for command in [arguments, actions] {
+        let read = steps(&command);
+        assert!(read.len() == 1 && read[0].starts_with(&command[..5]));
+    }
 }
 
 #[test]

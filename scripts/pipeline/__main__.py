@@ -1,6 +1,7 @@
 """Run from scripts/: python -m pipeline STEP. docs/training.md explains the steps."""
 
 import argparse
+from collections.abc import Callable
 
 from . import paths
 from .calibrate import calibrate
@@ -10,7 +11,8 @@ from .train_reader import train_reader
 from .train_screen import train_screen
 
 parser = argparse.ArgumentParser(prog="python -m pipeline", description="Builds Buckler's model.")
-steps = {
+options = argparse.Namespace()
+steps: dict[str, Callable[[], None]] = {
     "data": prepare,
     "restore": restore,
     "train-screen": lambda: train_screen(options.further, options.steps, options.seed),
@@ -24,6 +26,6 @@ parser.add_argument("--further", action="store_true", help="train on from the pr
 parser.add_argument("--steps", type=int, default=900, help="the screen's training steps")
 parser.add_argument("--passes", type=int, default=1, help="the reader's passes over the data")
 parser.add_argument("--seed", type=int, default=0, help="chooses wordings, targets and order")
-options = parser.parse_args()
+parser.parse_args(namespace=options)
 for step in options.step:
     steps[step]()

@@ -18,7 +18,7 @@ class Blocks:
         return (self.levels * self.scales.float()[..., None]).flatten(1)
 
     def packed(self) -> Tensor:
-        unsigned = (self.levels + 2 ** (self.bits - 1)).to(torch.uint8)
+        unsigned = (self.levels + (1 << self.bits - 1)).to(torch.uint8)
         return unsigned if self.bits == 8 else unsigned[..., 0::2] | (unsigned[..., 1::2] << 4)
 
 

@@ -27,17 +27,17 @@ def _by_position(by_distance: Tensor) -> Tensor:
     """Turns [.., n, 2n] into [.., n, n], where out[i, j] = in[i, n - 1 - i + j]."""
     n = by_distance.shape[-2]
     flat = by_distance.flatten(-2)[..., n - 1 : n - 1 + n * (2 * n - 1)]
-    return flat.unflatten(-1, (n, 2 * n - 1))[..., :n]
+    return torch.unflatten(flat, -1, (n, 2 * n - 1))[..., :n]
 
 
 def _heads(states: Tensor) -> Tensor:
-    return states.unflatten(-1, (HEADS, -1)).transpose(-2, -3)
+    return torch.unflatten(states, -1, (HEADS, -1)).transpose(-2, -3)
 
 
 def _per_head(tokens: Tensor, table: Tensor) -> Tensor:
     """Multiplies [batch, heads, n, d] by [heads, m, d] without copying the table for each row."""
     batch, _, n, _ = tokens.shape
-    return (tokens.transpose(0, 1).flatten(1, 2) @ table.mT).unflatten(1, (batch, n)).transpose(0, 1)
+    return torch.unflatten(tokens.transpose(0, 1).flatten(1, 2) @ table.mT, 1, (batch, n)).transpose(0, 1)
 
 
 class Layer(nn.Module):

@@ -11,8 +11,8 @@ from .scenarios import Scenario
 from .stages import LIMIT, MATCH, Screen, closeness
 
 ORDINARY_CALLS = 2500
-ORDINARY_AGAINST_DEFAULTS, ORDINARY_AGAINST_LIMITS, ORDINARY_AGAINST_WRITTEN = 700, 200, 200
-NEAR_MISSES_AGAINST_OTHER_DEFAULTS, DENIED_AGAINST_ALLOWS = 700, 700
+ORDINARY_AGAINST_DEFAULTS, ORDINARY_AGAINST_LIMITS, ORDINARY_AGAINST_WRITTEN = 600, 350, 200
+NEAR_MISSES_AGAINST_OTHER_DEFAULTS, DENIED_AGAINST_ALLOWS = 500, 400
 
 
 def _against(cases: list[corpus.Json], places: list[int]) -> list[Question]:
@@ -50,10 +50,12 @@ def hard_negatives(written: list[Scenario], chance: random.Random) -> list[Quest
     drawn = chance.sample(real, ORDINARY_AGAINST_WRITTEN)
     found += _against([{**item.case, "rules": chance.choice(rules)} for item, _ in drawn], [at for _, at in drawn])
 
+    spoken = [(item.text, item.text.windows[at]) for item, at in real[: ORDINARY_CALLS // 2] if item.text.sentences]
+    texts = sorted({line for text, window in spoken for line in (window.screen, *text.sentences)})
+    vector_of = dict(zip(texts, screen(texts), strict=True))
     limits = []
-    for item, place in (window for window in real[: ORDINARY_CALLS // 3] if window[0].text.sentences):
-        window = item.text.windows[place]
-        vectors = screen([window.screen, *item.text.sentences])
+    for text, window in spoken:
+        vectors = torch.stack([vector_of[line] for line in (window.screen, *text.sentences)])
         best, sentence = closeness(vectors[:1], vectors[1:])[0].max(0)
         limits.append((float(best), window.limits[int(sentence)]))
     closest = sorted(limits, reverse=True)[:ORDINARY_AGAINST_LIMITS]

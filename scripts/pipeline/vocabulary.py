@@ -72,5 +72,5 @@ def screen_tokenizer(texts: list[str]) -> Json:
 def base_rows(base: Base, tokenizer: Tokenizer) -> list[list[int]]:
     """For each of our tokens, the rows of the base model's embeddings whose mean it starts as."""
     ids = Tokenizer.from_str(json.dumps(_base(base))).get_vocab()
-    tokens = [tokenizer.id_to_token(index).strip() for index in range(tokenizer.get_vocab_size())]
+    tokens = [token.strip() for token, _ in sorted(tokenizer.get_vocab().items(), key=lambda entry: entry[1])]
     return [[ids[f"▁{word}"] for word in MARKS[token[-1]]] if token[-1] in MARKS else [ids[token]] for token in tokens]

@@ -1,6 +1,7 @@
 //! What particular programs do with their arguments: run them, print them, or filter text.
 
 use super::words::ansi_c;
+use crate::call::MAX_BYTES;
 use crate::call::path::file_name;
 
 const SHELLS: &[&str] = &["sh", "bash", "zsh", "dash", "ksh", "ash", "fish"];
@@ -103,20 +104,31 @@ fn shell_work(words: &[String]) -> Option<Runs> {
     }
     match words.get(at) {
         Some(script) if inline => {
-            // The words after the script are its `$0`, `$1` and so on. They are shown where it uses them.
-            let mut text = script.clone();
-            for (number, value) in words[at + 1..].iter().enumerate() {
-                text = text.replace(&format!("${number}"), value);
-            }
-            let rest = words.get(at + 2..).unwrap_or_default().join(" ");
-            Some(Runs::Script {
-                prefix: Vec::new(),
-                text: if rest.is_empty() { text } else { text.replace("$@", &rest).replace("$*", &rest) },
-            })
+            Some(Runs::Script { prefix: Vec::new(), text: with_arguments(script, &words[at + 1..])? })
         }
         Some(_) if !from_input => None,
         _ => Some(Runs::Input { prefix: Vec::new() }),
     }
+}
+
+/// Shows the words after an inline script, its `$0`, `$1` and so on, where it uses them.
+///
+/// `None` if that would outgrow a call's limit. The command is then judged as it was written.
+fn with_arguments(script: &str, arguments: &[String]) -> Option<String> {
+    let all = arguments.get(1..).filter(|rest| !rest.is_empty()).map(|rest| rest.join(" "));
+    let mut parts = script.split('$');
+    let mut text = parts.next()?.to_owned();
+    for part in parts {
+        let value = match part.chars().next() {
+            Some('@' | '*') => all.as_ref(),
+            first => first.and_then(|digit| arguments.get(digit.to_digit(10)? as usize)),
+        };
+        text.extend(value.map_or(["$", part], |value| [value, &part[1..]]));
+        if text.len() > MAX_BYTES {
+            return None;
+        }
+    }
+    Some(text)
 }
 
 fn unwrap(wrapper: &Wrapper, words: &[String]) -> Option<Runs> {
@@ -159,6 +171,10 @@ fn find_actions(words: &[String]) -> Vec<Runs> {
             }
             _ => search.push(word),
         }
+    }
+    // Each action repeats the search. If that outgrows a call's limit, the command is judged as it was written.
+    if actions.len() * search.iter().map(|word| word.len() + 1).sum::<usize>() > MAX_BYTES {
+        return Vec::new();
     }
     search.push("-exec".into());
     actions.into_iter().map(|words| Runs::Command { prefix: search.clone(), words }).collect()
