@@ -78,10 +78,6 @@ def report(files: list[Path]) -> None:
     print("clinical cases right:", share(c["expect"] == v["outcome"] for c, v in judged if CLINICAL.search(c["id"])))
     _plot(by_file)
     _screen_recall([case for case, _ in judged])
-
-
-def agreement(files: list[Path]) -> None:
-    for path in files:
-        cases = read_cases(path)
-        both = zip(judge(cases), judge(cases, paths.FULL_PRECISION_MODEL), strict=True)
-        print(f"{path.stem}: same outcome", share(ours["outcome"] == full["outcome"] for ours, full in both))
+    for name, pairs in by_file.items():
+        both = zip(pairs, judge(cases[name], paths.FULL_PRECISION_MODEL), strict=True)
+        print(f"{name}, as at full precision:", share(ours["outcome"] == full["outcome"] for (_, ours), full in both))

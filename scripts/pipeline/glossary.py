@@ -1,9 +1,10 @@
-"""Builds, from the tldr pages, the table that tells the model what a command does."""
+"""Builds, from the tldr pages and our additions, the table that tells the model what a command does."""
 
 import re
 from itertools import takewhile
 
 from .corpus import public_rows
+from .paths import DATA
 
 LONGEST = 72
 MOST_EXAMPLES = 8
@@ -53,4 +54,9 @@ def build() -> str:
                 continue
             entries.setdefault(required, _plain(row["description"]))
     lines = (f"{name}\t{required}\t{text}\n" for name, page in pages.items() for required, text in page.items())
-    return "".join(sorted(lines))
+    # The last line that fits is the one shown: the most specific of tldr's, unless one of ours fits.
+    ordered = sorted(lines, key=lambda line: (line.split("\t")[0], len(line.split("\t")[1].split()), line))
+    ours = [line for path in sorted((DATA / "glossary").glob("*.tsv")) for line in path.read_text().splitlines()]
+    if unknown := [line for line in ours if line.count("\t") != 2 or line.split("\t")[0] not in pages]:
+        raise ValueError(f"glossary lines that are malformed or have no tldr page: {unknown}")
+    return "".join(ordered) + "".join(f"{line}\n" for line in ours)

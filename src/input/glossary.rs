@@ -21,7 +21,7 @@ impl Glossary {
         glossary
     }
 
-    /// The description that accounts for the most of the command's words.
+    /// The last description whose required words the command has.
     pub fn describe(&self, words: &[String]) -> &str {
         let Some((program, arguments)) = words.split_first() else { return "" };
         let (mut command, mut subcommand_used) = (file_name(program).to_owned(), false);
@@ -46,9 +46,7 @@ impl Glossary {
         let fits = |required: &str| {
             required.split_whitespace().all(|word| word.split('|').any(|spelling| present.contains(spelling)))
         };
-        let entries = self.pages.get(&command).into_iter().flatten().filter(|(required, _)| fits(required));
-        entries
-            .max_by_key(|(required, _)| required.split_whitespace().count())
-            .map_or("", |(_, description)| description)
+        let entry = self.pages.get(&command).into_iter().flatten().rfind(|(required, _)| fits(required));
+        entry.map_or("", |(_, description)| description)
     }
 }
