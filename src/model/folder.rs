@@ -5,7 +5,7 @@ use std::path::Path;
 
 use sha2::{Digest, Sha256};
 
-use super::Manifest;
+use super::{Manifest, pages};
 use crate::error::{Error, Result};
 
 macro_rules! bundle {
@@ -45,7 +45,12 @@ impl<'a> Folder<'a> {
         if self.path.is_some() && self.manifest.sha256.get(name) != Some(&hex::encode(Sha256::digest(&bytes))) {
             return Err(Error::model(format!("{name} does not have the checksum that manifest.json gives it")));
         }
-        parse(&bytes).map_err(|cause| Error::model(format!("{name}: {}", cause.to_string())))
+        let parsed = parse(&bytes);
+        if let Cow::Borrowed(carried) = bytes {
+            // SAFETY: only the bundled files are borrowed.
+            unsafe { pages::release(carried) };
+        }
+        parsed.map_err(|cause| Error::model(format!("{name}: {}", cause.to_string())))
     }
 }
 

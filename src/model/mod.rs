@@ -3,6 +3,7 @@
 mod folder;
 mod manifest;
 mod network;
+mod pages;
 mod runtime;
 
 use std::collections::HashMap;

@@ -61,6 +61,8 @@ fn start_bundled() -> Result<Environment> {
     let memory = rustix::fs::memfd_create("onnxruntime", rustix::fs::MemfdFlags::CLOEXEC).map_err(Error::model)?;
     let mut file = std::fs::File::from(memory);
     file.write_all(LIBRARY).map_err(Error::model)?;
+    // SAFETY: the library comes from `include_bytes!`.
+    unsafe { super::pages::release(LIBRARY) };
     // The loader knows a library by its path, so the descriptor stays open and its number is never reused.
     start(format!("/proc/self/fd/{}", file.into_raw_fd()).as_ref())
 }
