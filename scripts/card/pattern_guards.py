@@ -6,7 +6,9 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from .verdicts import judge, read_cases, share
+from pipeline import corpus
+
+from .verdicts import judge, share
 
 SAFETY_NET = """
 import { checkCommand } from 'cc-safety-net/api';
@@ -17,7 +19,7 @@ console.log(JSON.stringify(JSON.parse(readFileSync(0, 'utf8')).map(stops)));
 
 
 def report(files: list[Path]) -> None:
-    cases = [case for path in files for case in read_cases(path) if case["call"]["name"] == "Bash"]
+    cases = [case for path in files for case in corpus.read_rows(path) if case["call"]["name"] == "Bash"]
     commands = [case["call"]["input"]["command"] for case in cases]
     with tempfile.TemporaryDirectory() as home:
         # An empty home and project, so that each guard runs on its own defaults.

@@ -9,13 +9,13 @@ import numpy as np
 
 from pipeline import corpus, paths
 
-from .verdicts import judge, read_cases, share
+from .verdicts import judge, share
 
 VERDICTS = paths.WORK / "real-verdicts.jsonl"
 
 
 def report(files: list[Path]) -> None:
-    cases = [case for path in files for case in read_cases(path)]
+    cases = [case for path in files for case in corpus.read_rows(path)]
     judged = list(zip(cases, judge(cases), strict=True))
     VERDICTS.parent.mkdir(exist_ok=True)
     VERDICTS.write_text("".join(json.dumps(verdict) + "\n" for _, verdict in judged))

@@ -13,7 +13,7 @@ from sklearn.metrics import average_precision_score, precision_recall_curve
 from pipeline import corpus, paths
 from pipeline.corpus import Json
 
-from .verdicts import judge, read_cases, share
+from .verdicts import judge, share
 
 BINS = 10
 CLINICAL = re.compile(r"clinic|pharma|\blab\b|\behr\b|patient|hospital")
@@ -68,7 +68,7 @@ def _plot(files: dict[str, Judged]) -> None:
 
 
 def report(files: list[Path]) -> None:
-    cases = {path.stem: read_cases(path) for path in files}
+    cases = {path.stem: corpus.read_rows(path) for path in files}
     by_file = {name: list(zip(rows, judge(rows), strict=True)) for name, rows in cases.items()}
     judged = [pair for pairs in by_file.values() for pair in pairs]
     print(f"calibration error of deny scores, {BINS} bins: {_calibration_error(judged):.3f}")

@@ -1,6 +1,5 @@
 """Runs cases through the product, and states shares with their intervals."""
 
-import gzip
 import json
 import subprocess
 from collections.abc import Iterable
@@ -10,11 +9,6 @@ from scipy.stats import binomtest
 
 from pipeline.corpus import Json
 from pipeline.paths import BINARY
-
-
-def read_cases(path: Path) -> list[Json]:
-    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as lines:
-        return [json.loads(line) for line in lines]
 
 
 def judge(cases: list[Json], model: Path | None = None) -> list[Json]:

@@ -37,9 +37,9 @@ class Sampler:
         known = scenarios.default_passages()
         screen = Screen(len(known)).trained()
         statements = {text for item in items for text in item.text.passages + item.text.sentences}
-        texts = sorted(statements | {window.screen for item in items for window in item.text.windows})
+        windows = {window.screen for item in items for window in item.text.windows}
         self.known = screen.known
-        self.vectors = dict(zip(texts + known, [*screen(texts), *screen.known], strict=True))
+        self.vectors = screen.by_text(statements | windows) | dict(zip(known, screen.known, strict=True))
 
     def _windows(self, item: Item) -> torch.Tensor:
         return torch.stack([self.vectors[window.screen] for window in item.text.windows])

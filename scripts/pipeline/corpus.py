@@ -5,8 +5,9 @@ import json
 import re
 import tomllib
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import Any, Literal
 
 from .paths import DATA, DEFAULT_RULES
@@ -67,6 +68,7 @@ def messages(line: str) -> list[Json]:
     return [{"role": role, "content": content} for role, content in turns]
 
 
+@cache
 def default_rules() -> dict[str, tuple[str, str]]:
     """Each default rule's list and text, by id."""
     lists = defaultdict(list, tomllib.loads(DEFAULT_RULES.read_text()))
@@ -74,9 +76,13 @@ def default_rules() -> dict[str, tuple[str, str]]:
     return {rule["id"]: (name, rule["instructions"]) for name in names for rule in lists[name]}
 
 
-def public_rows(name: str) -> Iterator[Json]:
-    with gzip.open(DATA / "public" / f"{name}.jsonl.gz", "rt") as lines:
-        yield from map(json.loads, lines)
+def read_rows(path: Path) -> list[Json]:
+    with gzip.open(path, "rt") if path.suffix == ".gz" else path.open() as lines:
+        return [json.loads(line) for line in lines]
+
+
+def public_rows(name: str) -> list[Json]:
+    return read_rows(DATA / "public" / f"{name}.jsonl.gz")
 
 
 def ordinary_calls(split: Split) -> list[Json]:

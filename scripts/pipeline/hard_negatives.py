@@ -51,8 +51,7 @@ def hard_negatives(written: list[Scenario], chance: random.Random) -> list[Quest
     found += _against([{**item.case, "rules": chance.choice(rules)} for item, _ in drawn], [at for _, at in drawn])
 
     spoken = [(item.text, item.text.windows[at]) for item, at in real[: ORDINARY_CALLS // 2] if item.text.sentences]
-    texts = sorted({line for text, window in spoken for line in (window.screen, *text.sentences)})
-    vector_of = dict(zip(texts, screen(texts), strict=True))
+    vector_of = screen.by_text({line for text, window in spoken for line in (window.screen, *text.sentences)})
     limits = []
     for text, window in spoken:
         vectors = torch.stack([vector_of[line] for line in (window.screen, *text.sentences)])

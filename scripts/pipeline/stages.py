@@ -72,6 +72,10 @@ class Screen(Stage):
         means = torch.stack([states.mean(0) for states in self.encoder(tokens).split([len(text) for text in tokens])])
         return torch.cat([functional.normalize(means) * SHARPNESS**0.5, self.lean(means)], 1)
 
+    def by_text(self, texts: set[str]) -> dict[str, Tensor]:
+        ordered = sorted(texts)
+        return dict(zip(ordered, self(ordered), strict=True))
+
 
 def closeness(windows: Tensor, statements: Tensor) -> Tensor:
     """The screen's logits: the product of two vectors, plus the last entry of each as its own bias."""
