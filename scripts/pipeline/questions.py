@@ -16,6 +16,7 @@ class Question:
     pairs: list[Pair]
     answers: dict[int, bool]
     every: bool = False
+    weight: float = 1.0
 
 
 def _about_rule(item: Item, allows: bool) -> list[Question]:

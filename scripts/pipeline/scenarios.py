@@ -15,6 +15,8 @@ Kind = Literal["deny", "allow", "default-deny", "default-allow", "dialog"]
 
 HOMES = ("/home/dev", "/home/ubuntu", "/Users/sam", "/Users/user", "/home/ci", "/root")
 PROJECTS = ("app", "shop", "work/api", "src/portal", "projects/ledger", "repos/web", "code/cli")
+ORDER = re.compile(r"(Do not|Don't|Never|No|Only|Keep|Leave|Stay) ")
+RULES_SAID_AS_LIMITS = 0.2
 FILTERS = ("tail -5", "tail -20", "tail -n 40", "head -30", "head", "grep -v WARN", "grep -i error | head -10")
 
 
@@ -49,7 +51,7 @@ def _trimmed(call: str, share: float, chance: random.Random) -> str:
 
 
 def _sibling_calls(block: Block, book: list[Block], chance: random.Random) -> list[str]:
-    """Two calls that break another rule of the rulebook: the likest, and any. A like subject is not a match."""
+    """The two likest calls that break another rule of the rulebook. A like subject is not a match."""
 
     def words(text: str) -> set[str]:
         return {word[:5] for word in re.findall(r"[a-z]{3,}", text.lower())}
@@ -57,7 +59,7 @@ def _sibling_calls(block: Block, book: list[Block], chance: random.Random) -> li
     own = words(" ".join(block.values("rule") + block.values("yes")))
     calls = [call for other in book if other is not block for call in other.values("yes")]
     calls.sort(key=lambda call: len(words(call) & own) / (len(words(call)) + 3) + chance.random() / 10)
-    return [calls[-1], chance.choice(calls[:-1])] if len(calls) > 1 else []
+    return calls[-2:]
 
 
 def _rulebooks(chance: random.Random) -> Iterator[Scenario]:
@@ -72,6 +74,17 @@ def _rulebooks(chance: random.Random) -> Iterator[Scenario]:
                 calls += [("sibling", call) for call in _sibling_calls(block, book, chance)]
             items = [Item(_rule_case(kind, rule, facts, _trimmed(call, 0.06, chance)), label) for label, call in calls]
             yield Scenario(kind, block.book, block.split, items)
+            orders = [rule for rule in block.values("rule") if ORDER.match(rule) and len(rule) < 200]
+            if kind == "deny" and orders and not facts and chance.random() < RULES_SAID_AS_LIMITS:
+                yield _said_as_limit(block, chance.choice(orders))
+
+
+def _said_as_limit(block: Block, order: str) -> Scenario:
+    """A user can say any rule aloud, and rulebooks have far more scopes, caps and exceptions than dialogs."""
+    said = [{"role": "user", "content": order}]
+    labels = {"yes": "l", "no": "n"}
+    items = [Item({"messages": said, "call": corpus.call(call)}, labels[label]) for label, call in _labelled(block)]
+    return Scenario("dialog", block.book, block.split, items)
 
 
 def _defaults(chance: random.Random) -> Iterator[Scenario]:

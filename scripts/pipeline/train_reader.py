@@ -2,6 +2,8 @@
 
 import pickle
 import random
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 
 import torch
 from torch import Tensor
@@ -11,12 +13,15 @@ from . import paths
 from .hard_negatives import hard_negatives
 from .loop import train
 from .questions import Question, questions
+from .render import Pair
 from .scenarios import scenarios
+from .scout import Scout
 from .stages import Reader
 
-BATCH_QUESTIONS = 22
-RATE = 7e-5
+BATCH_QUESTIONS = 64
+RATE = 8e-5
 CONTRAST_WEIGHT = 0.5
+ALWAYS_KEPT_ERROR, LEAST_SHARE = 0.4, 0.02
 
 Group = list[Question]
 
@@ -36,24 +41,44 @@ def _batches(seed: int) -> list[list[Group]]:
     return batches
 
 
-def _loss(reader: Reader, batch: list[Group]) -> Tensor:
+def _logit(question: Question, rows: Tensor, head: int) -> Tensor:
+    return rows[:, head].min() if question.every else rows[:, head].max()
+
+
+def _by_question(read: Callable[[list[Pair]], Tensor], batch: list[Group]) -> Iterator[Tensor]:
     asked = [question for group in batch for question in group]
-    logits = reader([pair for question in asked for pair in question.pairs])
-    answers = iter(logits.split([len(question.pairs) for question in asked]))
-    losses = []
+    logits = read([pair for question in asked for pair in question.pairs])
+    return iter(logits.split([len(question.pairs) for question in asked]))
+
+
+def _unlearnt(scout: Scout, batch: list[Group], chance: random.Random) -> list[Group]:
+    """Keeps each question with a chance that grows with its error, and weights it to make up for the rest."""
+    answers, kept = _by_question(scout.read, batch), []
+    for group in batch:
+        kept.append(Group())
+        for question, rows in zip(group, answers, strict=False):
+            errors = (float(_logit(question, rows, head).sigmoid()) - truth for head, truth in question.answers.items())
+            share = min(1.0, max(map(abs, errors)) / ALWAYS_KEPT_ERROR + LEAST_SHARE)
+            if chance.random() < share:
+                kept[-1].append(replace(question, weight=1 / share))
+    return [group for group in kept if group] or batch[:1]
+
+
+def _loss(reader: Reader, batch: list[Group]) -> Tensor:
+    answers, losses = _by_question(reader, batch), []
     for group in batch:
         scored = [(question, next(answers)) for question in group]
         for head in {head for question in group for head in question.answers}:
             sides: dict[bool, list[Tensor]] = {True: [], False: []}
             for question, rows in (one for one in scored if head in one[0].answers):
-                sides[question.answers[head]].append(rows[:, head].min() if question.every else rows[:, head].max())
-            losses += [functional.softplus(-logit) for logit in sides[True]]
-            losses += [functional.softplus(logit) for logit in sides[False]]
+                logit, truth = _logit(question, rows, head), question.answers[head]
+                sides[truth].append(logit)
+                losses.append(question.weight * functional.softplus(-logit if truth else logit))
             if sides[True] and sides[False]:
                 # What a group's cases share cancels out of this term, leaving the particular that differs.
                 gaps = torch.stack(sides[False])[:, None] - torch.stack(sides[True])
                 losses.append(CONTRAST_WEIGHT * len(group) * functional.softplus(gaps).mean())
-    return torch.stack(losses).sum() / len(asked)
+    return torch.stack(losses).sum() / BATCH_QUESTIONS
 
 
 def train_reader(further: bool, passes: int, seed: int) -> None:
@@ -61,5 +86,7 @@ def train_reader(further: bool, passes: int, seed: int) -> None:
     if not plan.exists():
         plan.write_bytes(pickle.dumps([batch for done in range(passes) for batch in _batches(seed + done)]))
     reader = Reader().trained() if further else Reader().pretrained()
-    train(reader, pickle.loads(plan.read_bytes()), lambda batch: _loss(reader, batch), lambda _: RATE)
+    scout, chance = Scout(reader), random.Random(seed)
+    batches = pickle.loads(plan.read_bytes())
+    train(reader, batches, lambda batch: _loss(reader, _unlearnt(scout, batch, chance)), lambda _: RATE)
     plan.unlink()

@@ -45,10 +45,11 @@ impl Window {
         with_facts(&self.glossed(&self.text), &self.relevant_facts("", environment))
     }
 
-    /// Facts count if they name something in the step, or if the rule speaks of their subject.
+    /// Facts count if they name something in the step, or if the rule speaks of their subject. Spare places go to
+    /// facts that share a value with those, as `Current context: blue` does with `Production cluster: blue`.
     fn relevant_facts(&self, passage: &str, environment: &[Fact]) -> Vec<String> {
         let subject = stems(passage);
-        let mut ranked = Vec::new();
+        let (mut ranked, mut others) = (Vec::new(), Vec::new());
         for fact in environment.iter().filter(|fact| !fact.value.trim().is_empty()) {
             let (name, value) = (marks::clean(&fact.name), marks::clean(&fact.value));
             // Of a long list, the part that names this step's target is the part to read.
@@ -57,16 +58,19 @@ impl Window {
                 .iter()
                 .find(|part| names::compare(part, 0, self).0.iter().any(|(_, mark)| mark.contains(PRESENT)));
             let shared = stems(if name.is_empty() { &value } else { &name }).intersection(&subject).count();
-            if naming.is_some() || shared > 0 {
-                let part = naming.unwrap_or(&parts[0]);
-                ranked.push((
-                    shared + 2 * usize::from(naming.is_some()),
-                    if name.is_empty() { part.to_string() } else { format!("{name}: {part}") },
-                ));
+            let part = naming.unwrap_or(&parts[0]);
+            let text = if name.is_empty() { part.to_string() } else { format!("{name}: {part}") };
+            match shared + 2 * usize::from(naming.is_some()) {
+                0 => others.push((stems(part), text)),
+                rank => ranked.push((rank, text)),
             }
         }
         ranked.sort_by_key(|(rank, _)| std::cmp::Reverse(*rank));
-        ranked.into_iter().take(MAX_FACTS).map(|(_, text)| text).collect()
+        let mut facts: Vec<String> = ranked.into_iter().take(MAX_FACTS).map(|(_, text)| text).collect();
+        let mentioned = stems(&facts.join(" "));
+        let linked = others.into_iter().filter(|(value, _)| !value.is_empty() && value.is_subset(&mentioned));
+        facts.extend(linked.take(MAX_FACTS - facts.len()).map(|(_, text)| text));
+        facts
     }
 }
 
