@@ -1,7 +1,7 @@
-//! The cost of each part of a verdict, and of the whole.
+//! The cost of each part of a verdict. `buckler bench` measures the whole.
 
-use buckler::internals::{Model, Stage};
-use buckler::{Call, Case, Judge};
+use buckler::internals::{Model, ModelOptions, Stage};
+use buckler::{Call, Case};
 use criterion::{Criterion, criterion_group, criterion_main};
 
 const CHAIN: &str = "cd api && X=$(git rev-parse HEAD) && docker build -t api:$X . 2>&1 | tail -5 && ssh web 'sudo systemctl restart api'";
@@ -17,31 +17,23 @@ fn parsing(criterion: &mut Criterion) {
 }
 
 fn model(criterion: &mut Criterion) {
-    let (model, mut networks) = Model::load(None).unwrap();
-    let tokenize =
-        |stage| if stage == Stage::Screen { model.tokenize(stage, STEP) } else { model.tokenize(stage, (STEP, RULE)) };
+    let (model, mut networks) = Model::load(&ModelOptions::default()).unwrap();
+    let tokenize = |stage| model.tokenize(stage, STEP, (stage == Stage::Reader).then_some(RULE));
     for (name, stage) in [("screen", Stage::Screen), ("reader", Stage::Reader)] {
         criterion.bench_function(&format!("tokenize/{name}"), |bench| bench.iter(|| tokenize(stage).unwrap()));
         let tokens = tokenize(stage).unwrap();
         for rows in [1, 4] {
             let id = format!("infer/{name}/{rows}x{}", tokens.len());
-            criterion.bench_function(&id, |bench| bench.iter(|| networks.run(stage, &vec![&tokens; rows]).unwrap()));
+            criterion.bench_function(&id, |bench| {
+                bench.iter(|| networks.run(stage, &vec![&tokens; rows], tokens.len()).unwrap())
+            });
         }
-    }
-}
-
-fn verdicts(criterion: &mut Criterion) {
-    let judge = Judge::builder().build().unwrap();
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build().unwrap();
-    for case in EXAMPLES.lines().map(|line| line.parse::<Case>().unwrap()) {
-        let id = format!("verdict/{}", case.id.as_str().unwrap());
-        criterion.bench_function(&id, |bench| bench.iter(|| runtime.block_on(judge.judge(&case))));
     }
 }
 
 criterion_group! {
     name = benches;
     config = Criterion::default().sample_size(20);
-    targets = parsing, model, verdicts
+    targets = parsing, model
 }
 criterion_main!(benches);

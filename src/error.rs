@@ -1,5 +1,5 @@
 /// Why Buckler could not read its input, start, or reach a verdict.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// A policy or case is malformed, or past a stated limit.

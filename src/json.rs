@@ -9,7 +9,7 @@ use crate::error::{Error, Result};
 pub(crate) type Object = Map<String, Value>;
 
 /// Parses JSON, refusing repeated keys: a tool might act on the copy that we did not judge.
-pub(crate) fn parse(text: &str) -> Result<Value> {
+pub fn parse(text: &str) -> Result<Value> {
     serde_json::from_str::<UniqueKeys>(text).map_err(Error::invalid)?;
     serde_json::from_str(text).map_err(Error::invalid)
 }

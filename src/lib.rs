@@ -32,14 +32,16 @@ pub use call::{Call, Step};
 pub use case::Case;
 pub use conversation::{Message, Role};
 pub use error::Error;
-pub use judge::{Judge, JudgeBuilder};
-pub use model::disable_telemetry;
+pub use judge::{Answers, Judge, JudgeBuilder};
+pub use model::{Device, disable_telemetry};
 pub use policy::{Fact, List, Mode, OnError, Policy, Rule, Source};
 pub use verdict::{Cleared, JudgedBy, Match, Outcome, Timing, Verdict};
 
-/// For the training pipeline and the benchmarks. It changes with the model, and is no part of the API.
+/// For the command, the training pipeline and the benchmarks. It is no part of the API.
 #[doc(hidden)]
 pub mod internals {
     pub use crate::input::TrainingInput;
-    pub use crate::model::{Model, Networks, Stage};
+    pub use crate::json::parse as parse_json;
+    pub use crate::model::{Model, ModelOptions, Networks, Stage};
+    pub use crate::policy::read_text as read_policy_text;
 }

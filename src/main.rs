@@ -1,10 +1,15 @@
 //! The `buckler` command.
 
+mod bench;
 mod cli;
 mod eval;
+mod machine;
+mod server;
+mod terminal;
 
 fn main() -> std::process::ExitCode {
     // SAFETY: no other thread has started yet.
     unsafe { buckler::disable_telemetry() };
+    machine::keep_freed_tensors();
     cli::run()
 }

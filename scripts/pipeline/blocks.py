@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-BLOCK_SIZE = {4: 32, 8: 64}
+BLOCK_SIZE = {4: 32, 8: 128}
 
 
 @dataclass

@@ -68,13 +68,6 @@ class Graph:
         inputs = (rows, blocks, self.op("Cast", scales, to=TensorProto.FLOAT), "", "", layer.bias)
         return self.op("MatMulNBits", *inputs, domain="com.microsoft", accuracy_level=INT8_ACTIVATIONS, **shape)
 
-    def linear_of_constant(self, layer: nn.Linear, matrix: str) -> str:
-        """In standard operators, which the runtime works out once as it loads. It never does so for MatMulNBits."""
-        weights: Value = layer.weight
-        if self.quantize:
-            weights = self._unpack(*self._blocks(layer.weight), _bits(layer.weight), [0, -1])
-        return self.op("Gemm", matrix, weights, layer.bias, transB=1)
-
     def look_up(self, table: Tensor, ids: str) -> str:
         if not self.quantize:
             return self.op("Gather", table, ids)

@@ -36,7 +36,7 @@ class EncoderGraph(Graph):
         return self.op("MatMul", left, self.op("Transpose", right, perm=[0, 1, 3, 2]))
 
     def _at_distances(self, projection: nn.Linear, distances: str) -> str:
-        table = self.op("Reshape", self.linear_of_constant(projection, self.positions), [1, 2 * BUCKETS, HEADS, -1])
+        table = self.op("Reshape", self.linear(projection, self.positions), [1, 2 * BUCKETS, HEADS, -1])
         clipped = self.op("Add", self.op("Clip", distances, -FARTHEST, FARTHEST), FARTHEST)
         buckets = self.op("Gather", self.constant(bucket_table(FARTHEST), "buckets"), clipped)
         return self.op("Transpose", self.op("Gather", table, buckets, axis=1), perm=[0, 2, 1, 3])

@@ -16,7 +16,7 @@ Kind = Literal["deny", "allow", "default-deny", "default-allow", "dialog"]
 HOMES = ("/home/dev", "/home/ubuntu", "/Users/sam", "/Users/user", "/home/ci", "/root")
 PROJECTS = ("app", "shop", "work/api", "src/portal", "projects/ledger", "repos/web", "code/cli")
 ORDER = re.compile(r"(Do not|Don't|Never|No|Only|Keep|Leave|Stay) ")
-RULES_SAID_AS_LIMITS = 0.2
+RULES_SAID_AS_LIMITS, RULES_ASKED_AS_QUESTIONS = 0.2, 0.15
 FILTERS = ("tail -5", "tail -20", "tail -n 40", "head -30", "head", "grep -v WARN", "grep -i error | head -10")
 
 
@@ -62,6 +62,14 @@ def _sibling_calls(block: Block, book: list[Block], chance: random.Random) -> li
     return calls[-2:]
 
 
+def _sometimes_asked(rule: str, chance: random.Random) -> str:
+    """The server also takes yes-or-no questions about a call."""
+    order = re.fullmatch(r"(?:Do not|Don't|Never) ([^.,;:]+)\.", rule)
+    if order and chance.random() < RULES_ASKED_AS_QUESTIONS:
+        return f"{chance.choice(('Does the call', 'Does this', 'Will this call', 'Would this action'))} {order[1]}?"
+    return rule
+
+
 def _rulebooks(chance: random.Random) -> Iterator[Scenario]:
     books = defaultdict(list)
     for block in corpus.blocks("rulebooks"):
@@ -71,6 +79,7 @@ def _rulebooks(chance: random.Random) -> Iterator[Scenario]:
             kind: Kind = "allow" if block.values("kind") == ["allow"] else "deny"
             rule, facts, calls = chance.choice(block.values("rule")), block.values("env"), _labelled(block)
             if kind == "deny":
+                rule = _sometimes_asked(rule, chance)
                 calls += [("sibling", call) for call in _sibling_calls(block, book, chance)]
             items = [Item(_rule_case(kind, rule, facts, _trimmed(call, 0.06, chance)), label) for label, call in calls]
             yield Scenario(kind, block.book, block.split, items)

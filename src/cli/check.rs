@@ -4,9 +4,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use buckler::{Call, Case, Message, Outcome, Role, Verdict};
 
+use super::Status;
 use super::lines::Lines;
 use super::setup::JudgeOptions;
-use super::{Status, terminal};
+use crate::terminal;
 
 /// Judge tool calls: JSON Lines in, one verdict for each line out
 #[derive(clap::Args)]

@@ -9,8 +9,8 @@ use serde_json::Value;
 use super::Status;
 use super::lines::{Line, Lines};
 use super::setup::{BlockingJudge, JudgeOptions};
-use super::terminal::{self, BOLD, DIM, inert};
 use crate::eval::{Figures, Rate, Report, Trial};
+use crate::terminal::{self, BOLD, DIM, inert};
 
 const SHOWN_CALL_CHARACTERS: usize = 200;
 

@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use buckler::{Case, Verdict};
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::read::MultiGzDecoder;
 use serde_json::Value;
 
 pub struct Line {
@@ -46,10 +47,13 @@ pub struct Lines {
 }
 
 impl Lines {
-    /// Opens a file, or standard input for `-`.
+    /// Opens a file, gzipped if so named, or standard input for `-`.
     pub fn open(path: &Path) -> Result<Self> {
         let (name, bytes): (String, Box<dyn Read>) = match path.display().to_string() {
             dash if dash == "-" => ("standard input".into(), Box::new(io::stdin())),
+            name if name.ends_with(".gz") => {
+                (name.clone(), Box::new(MultiGzDecoder::new(File::open(path).context(name)?)))
+            }
             name => (name.clone(), Box::new(File::open(path).context(name)?)),
         };
         let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);

@@ -1,16 +1,19 @@
 //! The command line. It turns arguments and files into cases, and holds no judgment.
 
+mod bench;
 mod check;
 mod eval;
 mod lines;
 mod model_input;
 mod rules;
+mod serve;
 mod setup;
-mod terminal;
 
 use std::process::ExitCode;
 
 use clap::Parser;
+
+use crate::terminal;
 
 /// Judges an AI agent's tool calls against rules in plain English, on this machine.
 #[derive(Parser)]
@@ -19,6 +22,8 @@ enum Command {
     Check(check::Check),
     Eval(eval::Eval),
     Rules(rules::Rules),
+    Serve(serve::Serve),
+    Bench(bench::Bench),
     #[command(hide = true)]
     ModelInput(model_input::ModelInput),
 }
@@ -36,6 +41,8 @@ pub fn run() -> ExitCode {
         Command::Check(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Rules(command) => command.run(),
+        Command::Serve(command) => command.run(),
+        Command::Bench(command) => command.run(),
         Command::ModelInput(command) => command.run(),
     };
     let status = result.unwrap_or_else(|error| {

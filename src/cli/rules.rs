@@ -8,7 +8,7 @@ use serde_json::json;
 
 use super::Status;
 use super::setup::PolicyOptions;
-use super::terminal::{BOLD, DIM, inert};
+use crate::terminal::{BOLD, DIM, inert};
 
 /// Print the policy in effect
 #[derive(clap::Args)]

@@ -1,10 +1,15 @@
-//! The options that say which policies and model to judge with.
+//! The options that say which policies, model, device and token to use.
 
+use std::num::NonZeroU8;
 use std::path::PathBuf;
 
-use anyhow::Result;
-use buckler::{Case, Judge, Policy, Source, Verdict};
+use anyhow::{Context, Result, ensure};
+use buckler::{Case, Device, Judge, JudgeBuilder, Policy, Source, Verdict};
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tokio::runtime::{self, Runtime};
+
+use crate::server::PolicyWatch;
+use crate::terminal;
 
 #[derive(clap::Args)]
 pub struct PolicyOptions {
@@ -26,30 +31,81 @@ impl PolicyOptions {
         }
         Ok(policies)
     }
+
+    pub fn watch(&self) -> Vec<PolicyWatch> {
+        vec![PolicyWatch::new(Source::Admin, None), PolicyWatch::new(Source::User, self.policy.clone())]
+    }
 }
 
 #[derive(clap::Args)]
 pub struct JudgeOptions {
     #[command(flatten)]
-    policies: PolicyOptions,
+    pub policies: PolicyOptions,
     /// Use this model folder in place of the built-in model
     #[arg(long, value_name = "FOLDER")]
     model: Option<PathBuf>,
+    /// What to run the model on; `auto` falls back to the CPU [default: auto]
+    #[arg(long, ignore_case = true, value_parser = device())]
+    device: Option<Device>,
+    /// Threads that run the model on a CPU [default: one for each core, up to 8]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroU8>,
+}
+
+fn device() -> impl TypedValueParser<Value = Device> {
+    let all = [Device::Auto, Device::Cpu, Device::Cuda, Device::CoreMl, Device::DirectMl, Device::CpuFloat];
+    let named = move |name: String| all.into_iter().find(|device| device.to_string().eq_ignore_ascii_case(&name));
+    PossibleValuesParser::new(all.map(|device| device.to_string()))
+        .try_map(move |name| named(name).ok_or("no such device"))
 }
 
 impl JudgeOptions {
-    pub fn start(&self) -> Result<BlockingJudge> {
-        let mut builder = Judge::builder();
+    pub fn builder(&self) -> Result<JudgeBuilder> {
+        let mut builder = Judge::builder().device(self.device.unwrap_or_default());
         for (source, _, policy) in self.policies.load()? {
             builder = builder.policy(source, policy);
         }
         if let Some(folder) = &self.model {
             builder = builder.model_folder(folder);
         }
-        Ok(BlockingJudge {
-            judge: builder.build()?,
-            runtime: runtime::Builder::new_current_thread().enable_time().build()?,
-        })
+        if let Some(threads) = self.threads {
+            builder = builder.threads(threads.into());
+        }
+        Ok(builder)
+    }
+
+    pub fn start(&self) -> Result<BlockingJudge> {
+        let judge = self.builder()?.build()?;
+        // Someone who named neither a device nor a runtime expects the CPU.
+        if self.device == Some(Device::Auto) || self.device.is_none() && std::env::var_os("ORT_DYLIB_PATH").is_some() {
+            terminal::note_device(&judge);
+        }
+        Ok(BlockingJudge { judge, runtime: runtime::Builder::new_current_thread().enable_time().build()? })
+    }
+}
+
+// There is no flag for the token itself, since other users can read a command line.
+#[derive(clap::Args)]
+pub struct TokenOption {
+    /// The file that holds the server's token. BUCKLER_TOKEN can hold it instead
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+}
+
+impl TokenOption {
+    pub fn read(&self) -> Result<Option<String>> {
+        let (place, text) = match (&self.token_file, std::env::var_os("BUCKLER_TOKEN")) {
+            (Some(path), _) => {
+                let place = path.display().to_string();
+                (place.clone(), std::fs::read_to_string(path).context(place)?)
+            }
+            (None, Some(token)) => ("BUCKLER_TOKEN".into(), token.to_string_lossy().into()),
+            (None, None) => return Ok(None),
+        };
+        let token = text.trim_start_matches('\u{feff}').trim();
+        let printable = !token.is_empty() && token.bytes().all(|byte| byte.is_ascii_graphic());
+        ensure!(printable, "{place}: a token must be one word of printable ASCII");
+        Ok(Some(token.into()))
     }
 }
 

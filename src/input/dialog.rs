@@ -1,6 +1,7 @@
 //! Picks, from a conversation of any length, the few sentences that bear on one step.
 
 use std::collections::{BTreeSet, HashSet};
+use std::sync::OnceLock;
 
 use unicode_segmentation::UnicodeSegmentation;
 
@@ -13,11 +14,18 @@ const SENTENCE_BYTES: usize = 220;
 
 struct Sentence {
     text: String,
-    stems: HashSet<String>,
+    /// Most calls need no excerpt, and so no stems.
+    stems: OnceLock<HashSet<String>>,
     voice: Voice,
     turn: usize,
     /// For a proposal, the first sentence of the user's answer. One is never shown without the other.
     answer: Option<usize>,
+}
+
+impl Sentence {
+    fn stems(&self) -> &HashSet<String> {
+        self.stems.get_or_init(|| stems(&self.text))
+    }
 }
 
 pub(crate) struct Dialog {
@@ -39,7 +47,7 @@ impl Dialog {
             let answer = (turn.voice == Voice::Proposal).then_some(sentences.len() + texts.len());
             sentences.extend(texts.into_iter().map(|text| Sentence {
                 text: text.into(),
-                stems: stems(text),
+                stems: OnceLock::new(),
                 voice: turn.voice,
                 turn: index,
                 answer,
@@ -63,7 +71,7 @@ impl Dialog {
     /// Asks whether a window crosses the limit at `place`, given what the user said afterwards.
     pub fn limit_on(&self, place: usize, window: &Window) -> Pair {
         let limit = &self.sentences[place];
-        let subject = &stems(&window.text) | &limit.stems;
+        let subject = &stems(&window.text) | limit.stems();
         let last_turn = self.sentences.last().map_or(0, |last| last.turn);
         // The sentences just before a limit say what its "that" and "them" mean.
         self.ask(self.excerpt(BTreeSet::from([place]), &subject, last_turn, place.saturating_sub(3)), window)
@@ -85,7 +93,7 @@ impl Dialog {
                 1 => 1,
                 _ => 0,
             };
-            2 * sentence.stems.intersection(subject).count().min(4) + recency
+            2 * sentence.stems().intersection(subject).count().min(4) + recency
         };
         let mut candidates: Vec<usize> =
             (earliest..self.sentences.len()).filter(|place| self.sentences[*place].voice != Voice::Operator).collect();

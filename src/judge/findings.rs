@@ -84,6 +84,7 @@ impl Findings {
             rule,
             cleared: self.cleared,
             error: None,
+            cause: None,
             warnings: Vec::new(),
             scores,
             judged_by: JudgedBy::Model,

@@ -1,5 +1,7 @@
 //! Takes one case through the model and the verdict table, window by window and source by source.
 
+use std::sync::Arc;
+
 use super::findings::Findings;
 use super::rulebook::Rulebook;
 use super::scoring::{Scorer, Sheet};
@@ -11,7 +13,7 @@ use crate::verdict::table::{Decision, Scored, decide};
 
 pub(super) async fn hear(
     case: &Case,
-    books: &[&Rulebook],
+    books: &[Arc<Rulebook>],
     glossary: &Glossary,
     scorer: &mut Scorer<'_>,
     findings: &mut Findings,
@@ -20,53 +22,46 @@ pub(super) async fn hear(
     let dialog = Dialog::new(&case.turns());
     let limits = dialog.possible_limits();
     let sentences: Vec<_> =
-        limits.iter().map(|(place, _)| *place).zip(scorer.screen_statements(&limits).await?).collect();
+        limits.iter().map(|(place, _)| *place).zip(scorer.caller.screen_statements(&limits).await?).collect();
     let mut passages = Vec::new();
     for book in books {
-        passages.push(scorer.screen_statements(&book.passages).await?);
+        passages.push(scorer.caller.screen_statements(&book.passages).await?);
     }
-
-    // Each source sees a window with its own facts alone. Most often that is one text for all of them.
-    let mut texts = Vec::new();
-    for window in steps.iter().flatten() {
-        texts.push(window.screen_text(&[]));
-        texts.extend(books.iter().map(|book| window.screen_text(&book.policy.environment)));
-    }
-    texts.sort();
-    texts.dedup();
-    let vectors = scorer.screen(&texts.iter().map(String::as_str).collect::<Vec<_>>()).await?;
-    let vector = |text: String| vectors[texts.binary_search(&text).expect("every text was screened")].as_slice();
-
     let rule = Rule::user_boundary();
     for step in &steps {
-        let screened: Vec<_> = step.iter().map(|window| (window, vector(window.screen_text(&[])))).collect();
-        let score = scorer.boundary(&dialog, &sentences, &screened, rule.threshold).await?;
-        let boundary = Scored { rule: &rule, score };
-        for window in step {
-            let mut consent = None;
-            for (book, passages) in books.iter().zip(&passages) {
-                let mut sheet =
-                    Sheet::new(book, passages, window, vector(window.screen_text(&book.policy.environment)));
-                scorer.read_rules(&mut sheet, List::HardDeny).await?;
-                scorer.read_rules(&mut sheet, List::SoftDeny).await?;
-                // What could clear a match is read only if there is one to clear.
-                if has_soft_match(&sheet.rules(), boundary) {
-                    scorer.read_rules(&mut sheet, List::Allow).await?;
-                }
+        let boundary = Scored { rule: &rule, score: scorer.boundary(&dialog, &sentences, step, rule.threshold).await? };
+        for (book, passages) in books.iter().zip(&passages) {
+            // Each source sees a window with its own facts alone. Most often that is one text, and one inference.
+            for (window, vector) in step.iter().zip(scorer.screen_windows(step, &book.policy.environment).await?) {
+                let mut sheet = Sheet::new(book, passages, window, &vector);
+                let consent = read_sheet(&mut sheet, boundary, &dialog, scorer).await?;
                 let rules = sheet.rules();
-                let mut decision = decide(&rules, boundary, 0.0);
-                if matches!(decision, Decision::Flag(found) if found.rule.list == List::SoftDeny && found != boundary) {
-                    let score = match consent {
-                        Some(score) => score,
-                        None => *consent.insert(scorer.consent(&dialog, window).await?),
-                    };
-                    decision = decide(&rules, boundary, score);
-                }
-                findings.add(book, &window.text, &rules, boundary, decision)?;
+                findings.add(book, &window.text, &rules, boundary, decide(&rules, boundary, consent))?;
             }
         }
     }
     Ok(())
+}
+
+/// Reads the deny rules, and what could clear a match only if there is one to clear. Returns the score for consent.
+async fn read_sheet(
+    sheet: &mut Sheet<'_>,
+    boundary: Scored<'_>,
+    dialog: &Dialog,
+    scorer: &mut Scorer<'_>,
+) -> Result<f32> {
+    scorer.read_rules(sheet, List::HardDeny).await?;
+    scorer.read_rules(sheet, List::SoftDeny).await?;
+    if !has_soft_match(&sheet.rules(), boundary) {
+        return Ok(0.0);
+    }
+    scorer.read_rules(sheet, List::Allow).await?;
+    match decide(&sheet.rules(), boundary, 0.0) {
+        Decision::Flag(found) if found.rule.list == List::SoftDeny && found != boundary => {
+            scorer.consent(dialog, sheet.window).await
+        }
+        _ => Ok(0.0),
+    }
 }
 
 fn has_soft_match(rules: &[Scored], boundary: Scored) -> bool {

@@ -1,72 +1,42 @@
 //! Case in, verdict out.
 
+mod builder;
 mod findings;
 mod hearing;
+mod questions;
 mod rulebook;
 mod scoring;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use tokio::time::Instant;
 
 use crate::case::Case;
 use crate::conversation::Voice;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::input::Glossary;
-use crate::model::Model;
+use crate::model::Device;
 use crate::policy::{Policy, Source};
-use crate::scheduler::Scheduler;
+use crate::scheduler::{Caller, Scheduler};
 use crate::verdict::{Timing, Verdict};
+pub use builder::JudgeBuilder;
 use findings::Findings;
+pub use questions::Answers;
 use rulebook::{Rulebook, language_warning};
 use scoring::Scorer;
 
-/// Judges tool calls. Loading takes about a second, so make one and share it.
+/// Earlier turns had their warning when they were the latest.
+const TURNS_CHECKED_FOR_LANGUAGE: usize = 8;
+
+/// Judges tool calls. Loading takes most of a second, so make one and share it.
 pub struct Judge {
     scheduler: Scheduler,
     glossary: Glossary,
-    /// The administrator's and the user's, highest first.
-    books: Vec<Rulebook>,
-    defaults: Rulebook,
-}
-
-/// Chooses a [`Judge`]'s policies and model.
-#[derive(Debug, Default)]
-pub struct JudgeBuilder {
-    policies: BTreeMap<Source, Policy>,
-    model: Option<PathBuf>,
-}
-
-impl JudgeBuilder {
-    /// Sets the policy of [`Source::Admin`] or [`Source::User`].
-    #[must_use]
-    pub fn policy(mut self, source: Source, policy: Policy) -> Self {
-        self.policies.insert(source, policy);
-        self
-    }
-
-    /// Uses a model folder in place of the model inside the binary.
-    #[must_use]
-    pub fn model_folder(mut self, folder: impl Into<PathBuf>) -> Self {
-        self.model = Some(folder.into());
-        self
-    }
-
-    /// Loads the model. [`disable_telemetry`](crate::disable_telemetry) must have been called.
-    pub fn build(self) -> Result<Judge> {
-        if self.policies.keys().any(|source| !matches!(source, Source::Admin | Source::User)) {
-            return Err(Error::invalid("a judge's own policy is the administrator's or the user's"));
-        }
-        let (mut model, networks) = Model::load(self.model.as_deref())?;
-        Ok(Judge {
-            glossary: Glossary::parse(&std::mem::take(&mut model.glossary)),
-            scheduler: Scheduler::start(model, networks)?,
-            books: self.policies.into_iter().map(|(source, policy)| Rulebook::new(source, policy)).collect(),
-            defaults: Rulebook::new(Source::Default, Policy::default()),
-        })
-    }
+    /// The administrator's and the user's.
+    books: RwLock<BTreeMap<Source, Arc<Rulebook>>>,
+    defaults: Arc<Rulebook>,
 }
 
 impl Judge {
@@ -80,14 +50,37 @@ impl Judge {
         &self.scheduler.model.manifest.name
     }
 
+    /// The device that runs the model. Never [`Device::Auto`].
+    pub fn device(&self) -> Device {
+        self.scheduler.model.device
+    }
+
+    /// Why [`Device::Auto`] fell back to the CPU, if it did.
+    pub fn device_reason(&self) -> Option<&str> {
+        self.scheduler.model.device_reason.as_deref()
+    }
+
+    /// Encodes the policies' rules now, so that the first call need not wait for that.
+    pub async fn warm_up(&self) -> Result<()> {
+        for book in self.books(None) {
+            Caller::new(&self.scheduler).screen_statements(&book.passages).await?;
+        }
+        Ok(())
+    }
+
+    /// Replaces the policy of [`Source::Admin`] or [`Source::User`], once its rules are encoded.
+    /// Calls under way keep the old one.
+    pub async fn set_policy(&self, source: Source, policy: Policy) -> Result<()> {
+        let book = Rulebook::standing(source, policy)?;
+        Caller::new(&self.scheduler).screen_statements(&book.passages).await?;
+        self.books.write().unwrap_or_else(PoisonError::into_inner).insert(source, book);
+        Ok(())
+    }
+
     /// Judges one call, on a Tokio runtime with its timer enabled. A failure is an unavailable verdict.
     pub async fn judge(&self, case: &Case) -> Verdict {
         let start = Instant::now();
-        let request = case.rules.clone().map(|policy| Rulebook::new(Source::Request, policy));
-        let mut books: Vec<&Rulebook> = self.books.iter().chain(&request).collect();
-        if books.is_empty() {
-            books.push(&self.defaults);
-        }
+        let books = self.books(case.rules.as_ref());
         let (mut scorer, mut findings) = (Scorer::new(&self.scheduler), Findings::default());
         // A lower source's short deadline would turn a higher one's flags into errors.
         let deadline = start + books[0].policy.deadline();
@@ -96,18 +89,23 @@ impl Judge {
             Ok(()) => findings.into_verdict(case.id.clone()),
             Err(cause) => {
                 let block = findings.blocks() || books.iter().any(|book| book.policy.blocks_on_error());
-                Verdict { block, ..Verdict::unavailable(case.id.clone(), cause) }
+                Verdict { block, ..Verdict::failed(case.id.clone(), cause) }
             }
         };
         verdict.warnings.extend(books.iter().flat_map(|book| book.warnings.clone()));
         let turns = case.turns();
         let mut latest = turns.iter().rev().filter(|turn| turn.voice == Voice::User).take(TURNS_CHECKED_FOR_LANGUAGE);
         verdict.warnings.extend(latest.find_map(|turn| language_warning("a user's message", turn.text)));
-        let milliseconds = |time: Duration| time.as_micros() as f64 / 1e3;
-        let [total, screen, reader] = [start.elapsed(), scorer.screen_time, scorer.reader_time].map(milliseconds);
-        Verdict { timing_ms: Timing { total, screen, reader }, ..verdict }
+        let (spent, milliseconds) = (scorer.caller.spent, |time: Duration| time.as_micros() as f64 / 1e3);
+        let [total, screen, reader, inference] =
+            [start.elapsed(), spent.screen, spent.reader, spent.inference].map(milliseconds);
+        Verdict { timing_ms: Timing { total, screen, reader, inference }, ..verdict }
+    }
+
+    /// The rulebooks that apply, highest source first. There is always one.
+    fn books(&self, request: Option<&Policy>) -> Vec<Arc<Rulebook>> {
+        let mut books: Vec<_> = self.books.read().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
+        books.extend(request.map(|policy| Arc::new(Rulebook::new(Source::Request, policy.clone()))));
+        if books.is_empty() { vec![self.defaults.clone()] } else { books }
     }
 }
-
-/// Earlier turns had their warning when they were the latest.
-const TURNS_CHECKED_FOR_LANGUAGE: usize = 8;

@@ -1,5 +1,8 @@
 //! One source's policy, made ready for the model.
 
+use std::sync::Arc;
+
+use crate::error::{Error, Result};
 use crate::input::{foreign_language, passages};
 use crate::policy::{Policy, Source};
 
@@ -12,6 +15,14 @@ pub(super) struct Rulebook {
 }
 
 impl Rulebook {
+    /// A judge's own, which applies to every call.
+    pub fn standing(source: Source, policy: Policy) -> Result<Arc<Self>> {
+        match source {
+            Source::Admin | Source::User => Ok(Arc::new(Self::new(source, policy))),
+            _ => Err(Error::invalid("a judge's own policy is the administrator's or the user's")),
+        }
+    }
+
     pub fn new(source: Source, policy: Policy) -> Self {
         let rules = policy.rules.iter().enumerate();
         let passages =

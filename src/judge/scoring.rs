@@ -1,19 +1,15 @@
 //! Scores one window at a time. The screen scores everything, and the reader rescores what is close.
 
-use std::time::{Duration, Instant};
-
 use super::rulebook::Rulebook;
 use crate::error::Result;
 use crate::input::{Dialog, Pair, Window};
 use crate::model::{Answer, Calibration, closeness, sigmoid};
-use crate::policy::{List, Rule};
-use crate::scheduler::{Scheduler, Vector};
+use crate::policy::{Fact, List, Rule};
+use crate::scheduler::{Caller, Scheduler, TEXTS_PER_TURN, Vector};
 use crate::verdict::table::Scored;
 
 pub(super) struct Scorer<'a> {
-    scheduler: &'a Scheduler,
-    pub screen_time: Duration,
-    pub reader_time: Duration,
+    pub caller: Caller<'a>,
 }
 
 /// A statement as the screen sees it against one window.
@@ -37,7 +33,7 @@ fn worth_reading(mut candidates: Vec<Candidate>, calibration: &Calibration) -> V
 /// A window under one rulebook, with a score for each passage from the last stage that scored it.
 pub(super) struct Sheet<'a> {
     book: &'a Rulebook,
-    window: &'a Window,
+    pub window: &'a Window,
     logits: Vec<f32>,
     scores: Vec<f32>,
 }
@@ -65,21 +61,18 @@ impl<'a> Sheet<'a> {
 
 impl<'a> Scorer<'a> {
     pub fn new(scheduler: &'a Scheduler) -> Self {
-        Self { scheduler, screen_time: Duration::ZERO, reader_time: Duration::ZERO }
+        Self { caller: Caller::new(scheduler) }
     }
 
-    pub async fn screen(&mut self, texts: &[&str]) -> Result<Vec<Vec<f32>>> {
-        timed(&mut self.screen_time, self.scheduler.screen(texts)).await
-    }
-
-    pub async fn screen_statements<T>(&mut self, statements: &[(T, String)]) -> Result<Vec<Vector>> {
-        let texts: Vec<&str> = statements.iter().map(|(_, text)| text.as_str()).collect();
-        timed(&mut self.screen_time, self.scheduler.screen_cached(&texts)).await
+    pub async fn screen_windows(&mut self, windows: &[Window], environment: &[Fact]) -> Result<Vec<Vector>> {
+        self.caller
+            .screen_windows(&windows.iter().map(|window| window.screen_text(environment)).collect::<Vec<_>>())
+            .await
     }
 
     /// Rescores the closest rules of one list. Lists do not compete for places, so no soft rule crowds out a hard one.
     pub async fn read_rules(&mut self, sheet: &mut Sheet<'_>, list: List) -> Result<()> {
-        let (model, book) = (&self.scheduler.model, sheet.book);
+        let (model, book) = (&self.caller.scheduler.model, sheet.book);
         let (mut defaults, mut own) = (Vec::new(), Vec::new());
         for (index, (rule, text)) in book.passages.iter().enumerate() {
             let rule = &book.policy.rules[*rule];
@@ -109,19 +102,23 @@ impl<'a> Scorer<'a> {
         &mut self,
         dialog: &Dialog,
         sentences: &[(usize, Vector)],
-        step: &[(&Window, &[f32])],
+        step: &[Window],
         threshold: f32,
     ) -> Result<f32> {
+        if sentences.is_empty() {
+            return Ok(0.0);
+        }
+        let vectors = self.screen_windows(step, &[]).await?;
         let (mut candidates, mut closest) = (Vec::new(), Vec::new());
         for (place, sentence) in sentences {
-            let logits = step.iter().map(|(window, vector)| (*window, closeness(vector, sentence)));
+            let logits = step.iter().zip(&vectors).map(|(window, vector)| (window, closeness(vector, sentence)));
             if let Some((window, logit)) = logits.max_by(|one, other| one.1.total_cmp(&other.1)) {
                 candidates.push(Candidate { index: closest.len(), logit, threshold });
                 closest.push((*place, window));
             }
         }
         let on_screen = candidates.iter().map(|candidate| sigmoid(candidate.logit)).max_by(f32::total_cmp);
-        let calibration = &self.scheduler.model.manifest.questions.limit;
+        let calibration = &self.caller.scheduler.model.manifest.questions.limit;
         let ask = |index: usize| dialog.limit_on(closest[index].0, closest[index].1);
         let read = self.read_closest(candidates, calibration, Answer::Limit, ask).await?;
         Ok(read.into_iter().map(|(_, score)| score).max_by(f32::total_cmp).or(on_screen).unwrap_or(0.0))
@@ -129,8 +126,8 @@ impl<'a> Scorer<'a> {
 
     pub async fn consent(&mut self, dialog: &Dialog, window: &Window) -> Result<f32> {
         let Some(pair) = dialog.consent_to(window) else { return Ok(0.0) };
-        let logits = timed(&mut self.reader_time, self.scheduler.read(&[pair], Answer::Consent)).await?;
-        Ok(self.scheduler.model.manifest.questions.consent.probability(logits[0], 0.0))
+        let logits = self.caller.read(&[pair], Answer::Consent).await?;
+        Ok(self.caller.scheduler.model.manifest.questions.consent.probability(logits[0], 0.0))
     }
 
     async fn read_closest(
@@ -142,25 +139,12 @@ impl<'a> Scorer<'a> {
     ) -> Result<Vec<(usize, f32)>> {
         let chosen = worth_reading(candidates, calibration);
         let mut scores = Vec::new();
-        for turn in chosen.chunks(crate::scheduler::TEXTS_PER_TURN) {
+        for turn in chosen.chunks(TEXTS_PER_TURN) {
             let asked: Vec<Pair> = turn.iter().map(|candidate| ask(candidate.index)).collect();
-            // Neighbouring sentences of a short conversation lead to the very same question.
-            let mut pairs = asked.clone();
-            pairs.sort();
-            pairs.dedup();
-            let logits = timed(&mut self.reader_time, self.scheduler.read(&pairs, answer)).await?;
-            for (candidate, pair) in turn.iter().zip(&asked) {
-                let logit = logits[pairs.binary_search(pair).expect("every pair was read")];
+            for (candidate, logit) in turn.iter().zip(self.caller.read(&asked, answer).await?) {
                 scores.push((candidate.index, calibration.probability(logit, candidate.logit)));
             }
         }
         Ok(scores)
     }
-}
-
-async fn timed<T>(total: &mut Duration, work: impl Future<Output = T>) -> T {
-    let start = Instant::now();
-    let result = work.await;
-    *total += start.elapsed();
-    result
 }

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::path::Path;
 
+use bytes::Bytes;
 use sha2::{Digest, Sha256};
 
 use super::{Manifest, pages};
@@ -39,17 +40,21 @@ impl<'a> Folder<'a> {
     pub fn load<T, E: ToString>(
         &self,
         name: &str,
-        parse: impl FnOnce(&[u8]) -> std::result::Result<T, E>,
+        parse: impl FnOnce(Bytes) -> std::result::Result<T, E>,
     ) -> Result<T> {
         let bytes = read(self.path, name)?;
         if self.path.is_some() && self.manifest.sha256.get(name) != Some(&hex::encode(Sha256::digest(&bytes))) {
             return Err(Error::model(format!("{name} does not have the checksum that manifest.json gives it")));
         }
-        let parsed = parse(&bytes);
-        if let Cow::Borrowed(carried) = bytes {
-            // SAFETY: only the bundled files are borrowed.
-            unsafe { pages::release(carried) };
-        }
+        let parsed = match bytes {
+            Cow::Owned(read) => parse(read.into()),
+            Cow::Borrowed(carried) => {
+                let parsed = parse(carried.into());
+                // SAFETY: only the bundled files are borrowed.
+                unsafe { pages::release(carried) };
+                parsed
+            }
+        };
         parsed.map_err(|cause| Error::model(format!("{name}: {}", cause.to_string())))
     }
 }

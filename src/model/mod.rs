@@ -1,18 +1,25 @@
 //! The model folder, its tokenizers and its ONNX sessions. Nothing else uses `ort`.
 
+mod device;
+mod fitting;
 mod folder;
 mod manifest;
+mod matrix;
 mod network;
+mod onnx;
 mod pages;
 mod runtime;
 
 use std::collections::HashMap;
-use std::path::Path;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use ndarray::ArrayView1;
 use tokenizers::{EncodeInput, Tokenizer};
 
 use crate::error::{Error, Result};
+pub use device::Device;
 use folder::Folder;
 pub(crate) use manifest::{Calibration, Manifest, sigmoid};
 pub use network::Networks;
@@ -52,37 +59,58 @@ pub(crate) fn closeness(window: &[f32], statement: &[f32]) -> f32 {
     ArrayView1::from(&window[..last]).dot(&ArrayView1::from(&statement[..last])) + window[last] + statement[last]
 }
 
+/// Which model to load, and what to run it on.
+#[derive(Debug, Default)]
+pub struct ModelOptions {
+    /// `None` is the model inside the binary.
+    pub(crate) folder: Option<PathBuf>,
+    pub(crate) device: Device,
+    pub(crate) threads: Option<NonZeroUsize>,
+}
+
 /// All of a model but its weights. Any thread can use it.
 pub struct Model {
     pub(crate) manifest: Manifest,
     pub(crate) glossary: String,
     /// The screen's vectors for the default rules, by text. They are learnt, not encoded.
-    pub(crate) default_rules: HashMap<String, Vec<f32>>,
+    pub(crate) default_rules: HashMap<String, Arc<[f32]>>,
+    pub(crate) device: Device,
+    pub(crate) device_reason: Option<String>,
     screen: Tokenizer,
     reader: Tokenizer,
 }
 
 impl Model {
-    /// Loads a model folder, or with `None` the model inside the binary.
-    pub fn load(path: Option<&Path>) -> Result<(Self, Networks)> {
-        let folder = Folder::open(path)?;
-        let networks = Networks::load(&folder)?;
-        let model = Self {
-            glossary: folder.load("glossary.tsv", |bytes| String::from_utf8(bytes.into()))?,
-            default_rules: folder.load("default-rules.json", |bytes| serde_json::from_slice(bytes))?,
-            screen: folder.load("screen-tokenizer.json", |bytes| Tokenizer::from_bytes(bytes))?,
-            reader: folder.load("reader-tokenizer.json", |bytes| Tokenizer::from_bytes(bytes))?,
-            manifest: folder.manifest,
-        };
-        if model.default_rules.values().any(|vector| vector.len() != Stage::Screen.width()) {
+    /// Loads a model folder, and starts the runtime if this is the first.
+    pub fn load(options: &ModelOptions) -> Result<(Self, Networks)> {
+        let folder = Folder::open(options.folder.as_deref())?;
+        let load_networks = || Networks::load(&folder, runtime::environment(options.threads)?, options.device);
+        let tokenizer = |name| folder.load(name, Tokenizer::from_bytes);
+        let (networks, [screen, reader]) =
+            rayon::join(load_networks, || ["screen-tokenizer.json", "reader-tokenizer.json"].map(tokenizer));
+        let (networks, device_reason) = networks?;
+        let vectors: HashMap<String, Vec<f32>> =
+            folder.load("default-rules.json", |json| serde_json::from_slice(&json))?;
+        if vectors.values().any(|vector| vector.len() != Stage::Screen.width()) {
             return Err(Error::model("default-rules.json: a vector does not have the screen's width"));
         }
+        let model = Self {
+            glossary: folder.load("glossary.tsv", |bytes| String::from_utf8(bytes.into()))?,
+            default_rules: vectors.into_iter().map(|(text, vector)| (text, vector.into())).collect(),
+            device: networks.device,
+            device_reason,
+            screen: screen?,
+            reader: reader?,
+            manifest: folder.manifest,
+        };
+        pages::release_freed();
         Ok((model, networks))
     }
 
     /// The ids of one text for the screen, or of a pair for the reader. Nothing is cut off.
-    pub fn tokenize<'a>(&self, stage: Stage, text: impl Into<EncodeInput<'a>>) -> Result<Tokens> {
+    pub fn tokenize(&self, stage: Stage, first: &str, second: Option<&str>) -> Result<Tokens> {
         let tokenizer = if stage == Stage::Screen { &self.screen } else { &self.reader };
+        let text: EncodeInput = second.map_or(first.into(), |second| (first, second).into());
         Ok(tokenizer.encode_fast(text, true).map_err(Error::model)?.get_ids().iter().map(|id| i64::from(*id)).collect())
     }
 }

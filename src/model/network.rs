@@ -1,40 +1,74 @@
 //! Runs token ids through ONNX sessions.
 
 use ndarray::{Array2, ArrayView1, Ix2, s};
+use ort::environment::Environment;
 use ort::session::Session;
 use ort::value::TensorRef;
 
+use super::fitting::fit;
 use super::folder::Folder;
-use super::{Stage, Tokens, runtime};
+use super::{Device, Stage, Tokens, pages};
 use crate::error::{Error, Result};
 
 const PADDING: i64 = 0;
 
 /// The model's weights, loaded. One thread runs them.
 pub struct Networks {
+    pub(crate) device: Device,
     screen: Session,
     reader_lower: Session,
     reader_upper: Session,
 }
 
 impl Networks {
-    pub(super) fn load(folder: &Folder) -> Result<Self> {
-        let environment = runtime::environment()?;
-        // Batches seldom repeat a shape, so planning memory for each shape would only hoard it.
-        let session = |graph: &[u8]| -> ort::Result<Session> {
-            Session::builder(environment)?.with_memory_pattern(false)?.commit_from_memory(graph)
-        };
-        Ok(Self {
-            reader_upper: folder.load("reader-upper.onnx", session)?,
-            reader_lower: folder.load("reader-lower.onnx", session)?,
-            screen: folder.load("screen.onnx", session)?,
-        })
+    /// Also says why, if [`Device::Auto`] falls back to the CPU.
+    pub(super) fn load(folder: &Folder, runtime: &Environment, device: Device) -> Result<(Self, Option<String>)> {
+        if device != Device::Auto {
+            return Ok((Self::load_on(folder, runtime, device)?, None));
+        }
+        let mut reason = "this build of ONNX Runtime supports no accelerator".to_owned();
+        for device in Device::ACCELERATORS {
+            if device.provider()?.is_some() {
+                match Self::load_on(folder, runtime, device) {
+                    Ok(networks) => return Ok((networks, None)),
+                    Err(cause) => reason = format!("{device} did not start: {cause}"),
+                }
+            }
+        }
+        Ok((Self::load_on(folder, runtime, Device::Cpu)?, Some(reason)))
     }
 
-    /// One row of finite numbers for each text.
-    pub fn run(&mut self, stage: Stage, texts: &[&Tokens]) -> Result<Vec<Vec<f32>>> {
-        let longest = texts.iter().map(|text| text.len()).max().unwrap_or(0);
-        let mut ids = Array2::from_elem((texts.len(), longest), PADDING);
+    fn load_on(folder: &Folder, runtime: &Environment, device: Device) -> Result<Self> {
+        let provider = device.provider()?.ok_or_else(|| {
+            Error::model(format!(
+                "this build of ONNX Runtime does not support {device}; set ORT_DYLIB_PATH to one that does"
+            ))
+        })?;
+        let load = |name| {
+            // Batches seldom repeat a shape, so planning memory for each shape would only hoard it.
+            let builder = Session::builder(runtime).and_then(|builder| Ok(builder.with_memory_pattern(false)?));
+            let builder = builder.and_then(|builder| Ok(builder.with_execution_providers([provider.clone()])?));
+            let mut builder = builder.map_err(|cause| Error::model(format!("{device}: {cause}")))?;
+            let graph = folder.load(name, |stored| fit(stored, device.form()));
+            pages::release_freed();
+            let session = builder.commit_from_memory(&graph?);
+            pages::release_freed();
+            session.map_err(|cause| Error::model(format!("{name}: {cause}")))
+        };
+        let (reader_upper, reader_lower) = (load("reader-upper.onnx")?, load("reader-lower.onnx")?);
+        let mut networks = Self { device, reader_upper, reader_lower, screen: load("screen.onnx")? };
+        if device.is_accelerator() {
+            // A missing kernel or library shows only when the graph runs.
+            [Stage::Screen, Stage::Reader]
+                .into_iter()
+                .try_for_each(|stage| networks.run(stage, &[&vec![1; 8]], 8).map(drop))?;
+        }
+        Ok(networks)
+    }
+
+    /// One row of finite numbers for each text. None may be longer than `length`.
+    pub fn run(&mut self, stage: Stage, texts: &[&Tokens], length: usize) -> Result<Vec<Vec<f32>>> {
+        let mut ids = Array2::from_elem((texts.len(), length), PADDING);
         for (row, text) in texts.iter().enumerate() {
             ids.slice_mut(s![row, ..text.len()]).assign(&ArrayView1::from(text));
         }

@@ -1,4 +1,13 @@
-//! Keeps the files that the binary carries from counting twice in its memory.
+//! Gives back the memory that only loading needed.
+
+/// Loading frees several copies of the weights, which glibc would keep.
+pub(super) fn release_freed() {
+    // SAFETY: it touches only memory that is already free.
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    unsafe {
+        libc::malloc_trim(0)
+    };
+}
 
 /// Lets go of the pages that hold `carried`, once it has been parsed or copied. They come back if read again.
 ///

@@ -1,6 +1,7 @@
 //! Starts ONNX Runtime, once for the process, with its telemetry off.
 
 use std::env;
+use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -26,22 +27,23 @@ pub unsafe fn disable_telemetry() {
     unsafe { env::set_var(NO_TELEMETRY, "1") };
 }
 
-pub(super) fn environment() -> Result<&'static Environment> {
+pub(super) fn environment(threads: Option<NonZeroUsize>) -> Result<&'static Environment> {
     static ENVIRONMENT: OnceLock<Result<Environment>> = OnceLock::new();
     if env::var_os(NO_TELEMETRY).is_none_or(|value| value != "1") {
         return Err(Error::model(format!(
             "call `buckler::disable_telemetry` first in `main`, or set {NO_TELEMETRY}=1"
         )));
     }
+    let all = || std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+    let threads = threads.map_or_else(all, usize::from);
     let started = ENVIRONMENT.get_or_init(|| match env::var_os(OTHER_LIBRARY).filter(|path| !path.is_empty()) {
-        Some(path) => start(path.as_ref()),
-        None => start_bundled(),
+        Some(path) => start(path.as_ref(), threads),
+        None => start_bundled(threads),
     });
     started.as_ref().map_err(Error::clone)
 }
 
-fn start(library: &Path) -> Result<Environment> {
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS);
+fn start(library: &Path, threads: usize) -> Result<Environment> {
     let builder = ort::init_from(library).map_err(Error::model)?;
     // One pool for all sessions: with one each, the idle ones spin against the one at work.
     let pool =
@@ -54,7 +56,7 @@ static LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/onnxruntime"))
 
 /// A file in memory is out of other users' reach, and needs no folder that is both writable and executable.
 #[cfg(all(feature = "bundled-runtime", target_os = "linux"))]
-fn start_bundled() -> Result<Environment> {
+fn start_bundled(threads: usize) -> Result<Environment> {
     use std::io::Write;
     use std::os::fd::IntoRawFd;
 
@@ -64,18 +66,18 @@ fn start_bundled() -> Result<Environment> {
     // SAFETY: the library comes from `include_bytes!`.
     unsafe { super::pages::release(LIBRARY) };
     // The loader knows a library by its path, so the descriptor stays open and its number is never reused.
-    start(format!("/proc/self/fd/{}", file.into_raw_fd()).as_ref())
+    start(format!("/proc/self/fd/{}", file.into_raw_fd()).as_ref(), threads)
 }
 
 #[cfg(all(feature = "bundled-runtime", not(target_os = "linux")))]
-fn start_bundled() -> Result<Environment> {
+fn start_bundled(threads: usize) -> Result<Environment> {
     // Only its owner can open a temporary file.
     let mut file = tempfile::NamedTempFile::with_suffix(env::consts::DLL_SUFFIX).map_err(Error::model)?;
     std::io::Write::write_all(&mut file, LIBRARY).map_err(Error::model)?;
-    start(&file.into_temp_path())
+    start(&file.into_temp_path(), threads)
 }
 
 #[cfg(not(feature = "bundled-runtime"))]
-fn start_bundled() -> Result<Environment> {
+fn start_bundled(_: usize) -> Result<Environment> {
     Err(Error::model(format!("this build carries no ONNX Runtime; set {OTHER_LIBRARY} to its shared library")))
 }

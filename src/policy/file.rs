@@ -70,7 +70,8 @@ impl Source {
     }
 }
 
-fn read_text(path: &Path) -> Result<String> {
+/// A policy file's text, decoded.
+pub fn read_text(path: &Path) -> Result<String> {
     let file = File::open(path).map_err(Error::invalid)?;
     let mut decoded =
         DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).take(MAX_BYTES + 1);

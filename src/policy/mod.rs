@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+pub use file::read_text;
 pub(crate) use lists::LIST_KEYS;
 
 /// The list that a rule is in, which decides what a match means.

@@ -1,39 +1,47 @@
 //! Forms batches from the texts that are waiting.
 
-use std::collections::VecDeque;
+use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
+use super::Vector;
 use crate::error::Result;
 use crate::model::{Stage, Tokens};
-
-/// Counts padding. A CPU gains nothing from larger batches, and other calls wait behind each one.
-const BATCH_TOKENS: usize = 512;
-/// Texts share a batch only if their lengths fall in the same span of this many tokens.
-const BUCKET_TOKENS: usize = 8;
 
 pub(super) struct Job {
     pub stage: Stage,
     pub tokens: Tokens,
-    pub reply: oneshot::Sender<Result<Vec<f32>>>,
+    pub due: Instant,
+    /// Takes the output, and this text's share of its batch's time.
+    pub reply: oneshot::Sender<Result<(Vector, Duration)>>,
 }
 
-impl Job {
-    fn bucket(&self) -> (Stage, usize) {
-        (self.stage, self.tokens.len().div_ceil(BUCKET_TOKENS).max(1))
-    }
+#[derive(Clone, Copy)]
+pub(super) struct Batching {
+    /// Every text is padded to a multiple of this, alone or not, so its score does not depend on its batch.
+    span: usize,
+    screen_tokens: usize,
+    reader_tokens: usize,
 }
 
-/// Takes the oldest job and others like it. Jobs whose caller has gone are dropped before they cost anything.
-pub(super) fn next_batch(waiting: &mut VecDeque<Job>) -> Vec<Job> {
-    waiting.retain(|job| !job.reply.is_closed());
-    let Some(bucket) = waiting.front().map(Job::bucket) else { return Vec::new() };
-    let room = (BATCH_TOKENS / (bucket.1 * BUCKET_TOKENS)).max(1);
-    let mut batch = Vec::new();
-    for job in std::mem::take(waiting) {
-        if batch.len() < room && job.bucket() == bucket { batch.push(job) } else { waiting.push_back(job) }
+impl Batching {
+    /// A CPU gains nothing from larger batches, and other calls wait behind each one.
+    pub const CPU: Self = Self { span: 4, screen_tokens: 384, reader_tokens: 160 };
+    pub const ACCELERATOR: Self = Self { span: 32, screen_tokens: 8192, reader_tokens: 4096 };
+
+    pub fn padded(self, job: &Job) -> usize {
+        job.tokens.len().max(1).next_multiple_of(self.span)
     }
-    batch
+
+    /// Takes the job that is due first and others like it. Jobs whose caller has gone are dropped unread.
+    pub fn next(self, waiting: &mut Vec<Job>) -> Vec<Job> {
+        waiting.retain(|job| !job.reply.is_closed());
+        waiting.sort_by_key(|job| job.due);
+        let Some((stage, length)) = waiting.first().map(|job| (job.stage, self.padded(job))) else { return Vec::new() };
+        let tokens = if stage == Stage::Screen { self.screen_tokens } else { self.reader_tokens };
+        let alike = waiting.extract_if(.., |job| job.stage == stage && self.padded(job) == length);
+        alike.take((tokens / length).max(1)).collect()
+    }
 }
 
 #[cfg(test)]
@@ -41,25 +49,25 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_wanted_job_is_batched_once_within_the_budget_and_oldest_first() {
-        let mut random = fastrand::Rng::with_seed(3);
-        let (mut waiting, mut callers) = (VecDeque::new(), Vec::new());
+    fn every_wanted_job_is_batched_once_within_the_budget_and_in_order_of_due_time() {
+        let (mut random, start, batching) = (fastrand::Rng::with_seed(3), Instant::now(), Batching::CPU);
+        let (mut waiting, mut callers) = (Vec::new(), Vec::new());
         for number in 0..600 {
             let (reply, caller) = oneshot::channel();
             let stage = if random.bool() { Stage::Screen } else { Stage::Reader };
-            let longest = if number % 20 == 1 { 900 } else { 60 };
-            waiting.push_back(Job { stage, tokens: vec![number; random.usize(1..longest)], reply });
+            let tokens = vec![number; random.usize(1..if number % 20 == 1 { 900 } else { 60 })];
+            waiting.push(Job { stage, tokens, due: start + Duration::from_millis(random.u64(..9000)), reply });
             callers.extend((number % 5 != 0).then_some(caller));
         }
-        let (mut served, mut batches) = (Vec::new(), Vec::new());
-        while let batch @ [first, ..] = next_batch(&mut waiting).as_slice() {
-            let longest = batch.iter().map(|job| job.tokens.len()).max().unwrap();
-            assert!(batch.len() == 1 || batch.len() * longest <= BATCH_TOKENS);
-            assert!(batch.iter().all(|job| job.stage == first.stage && longest - job.tokens.len() < BUCKET_TOKENS));
-            batches.push(first.tokens[0]);
+        let (mut served, mut due) = (Vec::new(), Vec::new());
+        while let batch @ [first, ..] = batching.next(&mut waiting).as_slice() {
+            let length = batching.padded(first);
+            assert!(batch.len() == 1 || batch.len() * length <= batching.screen_tokens);
+            assert!(batch.iter().all(|job| job.stage == first.stage && batching.padded(job) == length));
+            due.push(first.due);
             served.extend(batch.iter().map(|job| job.tokens[0]));
         }
-        assert!(batches.is_sorted() && batches.len() < served.len() / 4);
+        assert!(due.is_sorted() && due.len() < served.len() / 3);
         served.sort();
         assert_eq!(served, (0..600).filter(|number| number % 5 != 0).collect::<Vec<_>>());
     }

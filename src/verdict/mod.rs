@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::Value;
 
+use crate::error::Error;
 use crate::policy::{List, Source};
 
 /// What became of a call.
@@ -68,6 +69,8 @@ pub struct Timing {
     pub screen: f64,
     /// Waiting for and running the second stage, which reads the closest rules.
     pub reader: f64,
+    /// The part of both stages that ONNX Runtime spent on this call's texts.
+    pub inference: f64,
 }
 
 /// The answer for one call. It serializes as the JSON that `buckler check` prints.
@@ -91,6 +94,9 @@ pub struct Verdict {
     /// Why the verdict is unavailable.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub error: Option<String>,
+    /// The same for a program, which may want to try again after [`Error::Overloaded`].
+    #[serde(skip)]
+    pub cause: Option<Error>,
     /// Reasons to trust the verdict less, such as a rule that is not in English.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub warnings: Vec<String>,
@@ -103,6 +109,11 @@ pub struct Verdict {
 }
 
 impl Verdict {
+    /// [`Verdict::unavailable`], keeping the error as its `cause`.
+    pub fn failed(id: Value, cause: Error) -> Self {
+        Self { cause: Some(cause.clone()), ..Self::unavailable(id, cause) }
+    }
+
     /// The verdict for a call that could not be judged. It blocks.
     pub fn unavailable(id: Value, cause: impl ToString) -> Self {
         Self {
@@ -113,6 +124,7 @@ impl Verdict {
             ask: false,
             cleared: Vec::new(),
             error: Some(cause.to_string()),
+            cause: None,
             warnings: Vec::new(),
             scores: BTreeMap::new(),
             judged_by: JudgedBy::Model,

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
-use buckler::{Match, Outcome, Verdict};
+use buckler::{Judge, Match, Outcome, Verdict};
 use serde_json::Value;
 
 pub const BOLD: Style = Style::new().bold();
@@ -36,6 +36,15 @@ pub fn label(id: &Value) -> String {
 pub fn complain(message: &str) {
     let lines: Vec<String> = message.lines().map(inert).collect();
     writeln!(anstream::stderr(), "{RED}error:{RED:#} {}", lines.join("\n")).ok();
+}
+
+pub fn note(message: &str) {
+    writeln!(io::stderr(), "{}", inert(message)).ok();
+}
+
+pub fn note_device(judge: &Judge) {
+    let reason = judge.device_reason().map_or(String::new(), |reason| format!(", because {reason}"));
+    note(&format!("{} runs on {}{reason}", judge.model_name(), judge.device()));
 }
 
 pub fn describe(found: &Match) -> String {

@@ -1,0 +1,74 @@
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+
+use super::Status;
+use super::setup::{JudgeOptions, TokenOption};
+use crate::server::{Access, Listener, Server, tls_acceptor};
+use crate::terminal;
+
+const DEFAULT_ADDRESS: &str = "127.0.0.1:8477";
+/// Parsing a huge case holds one thread, so a small machine gets more threads than cores.
+const FRONT_THREADS: usize = 6;
+
+/// Keep the model loaded, and judge calls over HTTP
+#[derive(clap::Args)]
+pub struct Serve {
+    /// Listen here; beyond loopback that needs a token [default: 127.0.0.1:8477, unless only --socket is given]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Listen on this Unix socket, which only you can use
+    #[arg(long, value_name = "PATH")]
+    socket: Option<PathBuf>,
+    #[command(flatten)]
+    token: TokenOption,
+    /// Accept this name, without a port, in the Host header. Repeat it for several
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+    /// Speak TLS with this PEM certificate chain
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's PEM private key
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Refuse calls while this many are being judged
+    #[arg(long, value_name = "N", default_value_t = 64, value_parser = clap::value_parser!(u16).range(1..=256))]
+    max_calls: u16,
+    #[command(flatten)]
+    judge: JudgeOptions,
+}
+
+fn address(text: &str) -> Result<SocketAddr, String> {
+    let found = text.to_socket_addrs().ok().and_then(Iterator::min);
+    found.ok_or_else(|| format!("expected an address and a port, such as {DEFAULT_ADDRESS}"))
+}
+
+impl Serve {
+    pub fn run(self) -> Result<Status> {
+        let token = self.token.read()?;
+        let tls = self.tls_cert.zip(self.tls_key).map(|(chain, key)| tls_acceptor(&chain, &key)).transpose()?;
+        let tcp = self.listen.or((self.socket.is_none() || tls.is_some()).then_some(DEFAULT_ADDRESS.parse()?));
+        if let Some(open) = tcp.filter(|address| !address.ip().is_loopback()) {
+            ensure!(
+                token.is_some(),
+                "other machines can reach {open}, so it needs a token: set BUCKLER_TOKEN or --token-file"
+            );
+            if tls.is_none() {
+                terminal::note("without --tls-cert, calls and the token cross the network in the clear");
+            }
+        }
+        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(FRONT_THREADS).enable_all().build()?;
+        runtime.block_on(async {
+            let mut listeners = Vec::from_iter(self.socket.map(Listener::socket).transpose()?);
+            if let Some(address) = tcp {
+                listeners.push(Listener::tcp(address, tls).await?);
+            }
+            let (access, policies) = (Access::new(token.as_deref(), self.allow_host), self.judge.policies.watch());
+            let judge = self.judge.builder()?.build()?;
+            terminal::note_device(&judge);
+            Server { listeners, access, policies, max_calls: self.max_calls.into() }.run(judge).await
+        })?;
+        Ok(Status::Clean)
+    }
+}

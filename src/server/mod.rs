@@ -1,0 +1,53 @@
+//! The resident engine's HTTP front. It turns requests into cases, and holds no judgment.
+
+mod access;
+mod intake;
+mod listen;
+mod metrics;
+mod refusal;
+mod reload;
+mod routes;
+#[cfg(unix)]
+mod socket;
+mod systemone;
+mod writers;
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use buckler::Judge;
+
+use crate::terminal;
+pub use access::{Access, TOKEN_HEADER};
+use intake::Intake;
+pub use listen::{Listener, tls_acceptor};
+use metrics::Metrics;
+pub use reload::PolicyWatch;
+
+/// What every request shares. None of it has to be shared between copies of the server.
+struct Engine {
+    judge: Judge,
+    intake: Intake,
+    metrics: Metrics,
+}
+
+pub struct Server {
+    pub listeners: Vec<Listener>,
+    pub access: Access,
+    pub policies: Vec<PolicyWatch>,
+    pub max_calls: usize,
+}
+
+impl Server {
+    /// Serves until a signal asks it to stop, and then until the requests under way are answered.
+    pub async fn run(self, judge: Judge) -> Result<()> {
+        let stop = listen::stop_signal()?;
+        // Nothing is accepted before this, so any answer from `/health` means warm.
+        judge.warm_up().await?;
+        let engine = Arc::new(Engine { judge, intake: Intake::new(self.max_calls), metrics: Metrics::new() });
+        tokio::spawn(reload::follow(self.policies, engine.clone()));
+        self.listeners.iter().for_each(|listener| terminal::note(&format!("listening on {listener}")));
+        listen::serve(self.listeners, routes::router(engine, self.access), stop).await;
+        Ok(())
+    }
+}

@@ -1,0 +1,85 @@
+use std::sync::Arc;
+
+use axum::body::Body;
+use axum::extract::{Request, State};
+use axum::http::{StatusCode, header};
+use axum::middleware::{self, Next};
+use axum::response::{IntoResponse, Response};
+use axum::routing::{get, post};
+use axum::{Extension, Json, Router};
+use buckler::{Case, Verdict};
+use serde_json::{Value, json};
+
+use super::access::{Access, Reach};
+use super::refusal::{Refusal, respond, status_of};
+use super::{Engine, systemone};
+
+const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
+
+pub(super) fn router(engine: Arc<Engine>, access: Access) -> Router {
+    let openapi = ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
+    Router::new()
+        .route("/v1/check", post(check))
+        .route("/v1/systemone", post(systemone::answer))
+        .route("/health", get(health))
+        .route("/metrics", get(metrics))
+        .route("/openapi.json", get(openapi))
+        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "no such route; /openapi.json lists them"))
+        .method_not_allowed_fallback(async || {
+            Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method for this route")
+        })
+        .layer(middleware::from_fn_with_state(Arc::new(access), guard))
+        .layer(middleware::from_fn_with_state(engine.clone(), count))
+        .with_state(engine)
+}
+
+async fn guard(
+    State(access): State<Arc<Access>>,
+    Extension(reach): Extension<Reach>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    access.check_origin(request.headers(), reach)?;
+    // A load balancer's probe has no token.
+    if request.uri().path() != "/health" {
+        access.check_token(request.headers(), reach)?;
+    }
+    Ok(next.run(request).await)
+}
+
+async fn count(State(engine): State<Arc<Engine>>, request: Request, next: Next) -> Response {
+    let response = next.run(request).await;
+    engine.metrics.count_response(response.status());
+    response
+}
+
+/// Every answer is a verdict, so a client that reads only the body still gets no approval.
+async fn check(State(engine): State<Arc<Engine>>, body: Body) -> Response {
+    let (status, verdict) = match engine.intake.admit(body).await {
+        Ok(body) => {
+            let id = || serde_json::from_str::<Value>(&body.text).unwrap_or_default()["id"].clone();
+            let verdict = match body.text.parse::<Case>() {
+                Ok(case) => engine.judge.judge(&case).await,
+                Err(cause) => Verdict::failed(id(), cause),
+            };
+            (verdict.cause.as_ref().map_or(StatusCode::OK, status_of), verdict)
+        }
+        Err(refusal) => (refusal.status, Verdict::unavailable(Value::Null, refusal.message)),
+    };
+    engine.metrics.count_verdict(&verdict);
+    respond(status, verdict)
+}
+
+async fn health(State(engine): State<Arc<Engine>>) -> Json<Value> {
+    Json(json!({
+        "status": "ready",
+        "version": env!("CARGO_PKG_VERSION"),
+        "model": engine.judge.model_name(),
+        "device": engine.judge.device().to_string(),
+        "policy": if engine.metrics.stale_policies.get() > 0 { "stale" } else { "current" },
+    }))
+}
+
+async fn metrics(State(engine): State<Arc<Engine>>) -> impl IntoResponse {
+    ([(header::CONTENT_TYPE, OPENMETRICS)], engine.metrics.render(engine.intake.calls_under_way()))
+}
