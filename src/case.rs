@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::call::{self, Call, Step};
+use crate::context::Context;
 use crate::conversation::{self, Message, Role, Turn};
 use crate::error::{Error, Result};
 use crate::json;
@@ -31,6 +32,8 @@ pub struct Case {
     pub prior_calls: Vec<Call>,
     /// The call to judge.
     pub call: Call,
+    /// What else the front knows.
+    pub context: Context,
 }
 
 impl Case {
@@ -48,6 +51,7 @@ impl Case {
             messages: Vec::new(),
             prior_calls: Vec::new(),
             call,
+            context: Context::default(),
         }
     }
 
@@ -87,6 +91,7 @@ impl std::str::FromStr for Case {
             messages: json::list(case, "messages", |_, message| read_message(message))?,
             prior_calls: json::list(case, "prior_calls", |_, call| read_call(call))?,
             call: read_call(call).map_err(|error| error.at("call"))?,
+            context: Context::read(&document["context"]).map_err(|error| error.at("context"))?,
         })
     }
 }

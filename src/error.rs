@@ -8,6 +8,9 @@ pub enum Error {
     /// The model or its runtime could not be loaded or run.
     #[error("model: {0}")]
     Model(String),
+    /// The program asked for something that this machine or process cannot give, such as a missing device.
+    #[error("{0}")]
+    Setup(String),
     /// More calls are waiting than the scheduler admits.
     #[error("too many calls are waiting to be judged")]
     Overloaded,

@@ -6,11 +6,16 @@ use serde_json::{Map, Value};
 
 use crate::error::{Error, Result};
 
+/// Each takes over 70 bytes once parsed, however short its text.
+const MAX_VALUES: usize = 500_000;
+
 pub(crate) type Object = Map<String, Value>;
 
 /// Parses JSON, refusing repeated keys: a tool might act on the copy that we did not judge.
 pub fn parse(text: &str) -> Result<Value> {
-    serde_json::from_str::<UniqueKeys>(text).map_err(Error::invalid)?;
+    if serde_json::from_str::<UniqueKeys>(text).map_err(Error::invalid)?.values > MAX_VALUES {
+        return Err(Error::invalid(format!("JSON may hold at most {MAX_VALUES} values")));
+    }
     serde_json::from_str(text).map_err(Error::invalid)
 }
 
@@ -74,11 +79,13 @@ fn is_near_miss(key: &str, known: &str) -> bool {
     key.len().abs_diff(known.len()) <= slips && strsim::osa_distance(&key, &known) <= slips
 }
 
-struct UniqueKeys;
+struct UniqueKeys {
+    values: usize,
+}
 
 impl<'de> Deserialize<'de> for UniqueKeys {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> std::result::Result<Self, D::Error> {
-        deserializer.deserialize_any(Self)
+        deserializer.deserialize_any(Self { values: 1 })
     }
 }
 
@@ -99,14 +106,17 @@ impl<'de> Visitor<'de> for UniqueKeys {
 
     accept!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
 
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> std::result::Result<Self, A::Error> {
-        while items.next_element::<Self>()?.is_some() {}
+    fn visit_seq<A: SeqAccess<'de>>(mut self, mut items: A) -> std::result::Result<Self, A::Error> {
+        while let Some(Self { values }) = items.next_element()? {
+            self.values += values;
+        }
         Ok(self)
     }
 
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> std::result::Result<Self, A::Error> {
+    fn visit_map<A: MapAccess<'de>>(mut self, mut entries: A) -> std::result::Result<Self, A::Error> {
         let mut seen = std::collections::HashSet::new();
-        while let Some((key, Self)) = entries.next_entry::<String, Self>()? {
+        while let Some((key, Self { values })) = entries.next_entry::<String, Self>()? {
+            self.values += values;
             if let Some(key) = seen.replace(key) {
                 return Err(de::Error::custom(format!("the key `{key}` appears twice")));
             }

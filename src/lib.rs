@@ -18,8 +18,10 @@
 
 mod call;
 mod case;
+mod context;
 mod conversation;
 mod error;
+mod fallback;
 mod input;
 mod json;
 mod judge;
@@ -30,16 +32,19 @@ mod verdict;
 
 pub use call::{Call, Step};
 pub use case::Case;
+pub use context::Context;
 pub use conversation::{Message, Role};
 pub use error::Error;
-pub use judge::{Answers, Judge, JudgeBuilder};
+pub use fallback::{Api, Classifier};
+pub use judge::{Answers, Judge, JudgeBuilder, Judging, ModelInUse};
 pub use model::{Device, disable_telemetry};
-pub use policy::{Fact, List, Mode, OnError, Policy, Rule, Source};
-pub use verdict::{Cleared, JudgedBy, Match, Outcome, Timing, Verdict};
+pub use policy::{Fact, List, Mode, OnError, Permissions, Policy, Rule, Source};
+pub use verdict::{Cleared, FallbackStep, JudgedBy, Match, Outcome, Timing, Verdict};
 
 /// For the command, the training pipeline and the benchmarks. It is no part of the API.
 #[doc(hidden)]
 pub mod internals {
+    pub use crate::call::scripts_run;
     pub use crate::input::TrainingInput;
     pub use crate::json::parse as parse_json;
     pub use crate::model::{Model, ModelOptions, Networks, Stage};

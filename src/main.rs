@@ -3,8 +3,12 @@
 mod bench;
 mod cli;
 mod eval;
+#[cfg(unix)]
+mod hook;
 mod machine;
 mod server;
+#[cfg(unix)]
+mod socket;
 mod terminal;
 
 fn main() -> std::process::ExitCode {

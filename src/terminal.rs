@@ -43,8 +43,13 @@ pub fn note(message: &str) {
 }
 
 pub fn note_device(judge: &Judge) {
-    let reason = judge.device_reason().map_or(String::new(), |reason| format!(", because {reason}"));
-    note(&format!("{} runs on {}{reason}", judge.model_name(), judge.device()));
+    match judge.model() {
+        Ok(model) => {
+            let reason = model.device_reason.map_or(String::new(), |reason| format!(", because {reason}"));
+            note(&format!("{} runs on {}{reason}", model.name, model.device));
+        }
+        Err(cause) => note(&format!("the fallback is judging; {cause}")),
+    }
 }
 
 pub fn describe(found: &Match) -> String {
@@ -70,6 +75,9 @@ pub fn print_verdict(out: &mut impl Write, verdict: &Verdict) -> io::Result<()> 
     for cleared in &verdict.cleared {
         let by = cleared.allowed_by.as_ref().map_or("the user's consent".into(), |id| format!("the allow rule {id}"));
         writeln!(out, "  cleared  {} by {by}", describe(&cleared.rule))?;
+    }
+    if let (Some(reason), None) = (&verdict.reason, &verdict.error) {
+        writeln!(out, "  fallback {}", inert(reason))?;
     }
     verdict.error.iter().try_for_each(|error| writeln!(out, "  error    {}", inert(error)))?;
     verdict.warnings.iter().try_for_each(|warning| writeln!(out, "  {YELLOW}warning{YELLOW:#}  {}", inert(warning)))

@@ -22,8 +22,15 @@ pub struct Plain {
 }
 
 impl Plain {
-    pub async fn measure(judge: &Judge, cases: &[Case], count: usize, policy: &Policy, ours: &Spread) -> Result<Self> {
-        let rules: Vec<&str> = policy.rules.iter().map(|rule| rule.instructions.as_str()).collect();
+    pub async fn measure(
+        judge: &Judge,
+        cases: &[Case],
+        count: usize,
+        policies: &[Policy],
+        ours: &Spread,
+    ) -> Result<Self> {
+        let rules: Vec<&str> =
+            policies.iter().flat_map(|policy| &policy.rules).map(|rule| rule.instructions.as_str()).collect();
         let is_short =
             |case: &&Case| matches!(case.steps().as_deref(), Ok([step]) if step.to_string().len() <= SHORT_STEP_BYTES);
         let short: Vec<&Case> = cases.iter().filter(is_short).collect();

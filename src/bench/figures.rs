@@ -34,6 +34,8 @@ impl Spread {
 pub struct Figures {
     pub judged: usize,
     pub flagged: usize,
+    /// Judged wholly from the caches.
+    pub without_inference: usize,
     pub refused: usize,
     pub failed: usize,
     pub first_failure: Option<String>,
@@ -41,7 +43,7 @@ pub struct Figures {
     pub latency_ms: Option<Spread>,
     pub refusal_ms: Option<Spread>,
     pub judged_per_second: f64,
-    /// `outside` is all that is not inference: parsing, queueing and the network.
+    /// `outside` is all but the call's own inference: parsing, the network, and waiting behind other calls.
     pub stage_ms: BTreeMap<&'static str, Spread>,
     pub group_latency_ms: BTreeMap<String, Spread>,
     /// Resident memory in MB: before, every two seconds, and after.
@@ -73,6 +75,7 @@ impl Figures {
         Self {
             judged: judged.len(),
             flagged: judged.iter().filter(|(_, verdict)| verdict.outcome == "flagged").count(),
+            without_inference: judged.iter().filter(|(_, verdict)| verdict.timing_ms.inference == 0.0).count(),
             refused: refusals.len(),
             failed: failures.len(),
             first_failure: failures.first().map(ToString::to_string),

@@ -25,6 +25,12 @@ pub fn print(out: &mut impl Write, report: &Report) -> io::Result<()> {
         row(out, "cached", run.cached.latency_ms.as_ref())?;
         totals(out, "Cold", &run.cold)?;
         totals(out, "Cached", &run.cached)?;
+        if let cached @ 1.. = run.cold.without_inference {
+            writeln!(
+                out,
+                "Of the cold calls, {cached} had only steps that the judge had seen, and needed no inference."
+            )?;
+        }
         if run.repeated > 0 {
             writeln!(out, "The cases ran out, so {} of the cold calls were repeats.", run.repeated)?;
         }

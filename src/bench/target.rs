@@ -31,7 +31,9 @@ pub struct Remote {
 #[derive(Deserialize)]
 pub struct Judged {
     pub outcome: String,
-    pub error: Option<String>,
+    error: Option<String>,
+    /// Present if the fallback judged, whose times are not the model's.
+    reason: Option<String>,
     pub timing_ms: Stages,
 }
 
@@ -98,7 +100,9 @@ impl Target {
             Self::Server(remote) => remote.check(body.into()).await,
         };
         match reply {
-            Ok(Reply::Judged(Judged { error: Some(cause), .. })) => Reply::Failed(cause),
+            Ok(Reply::Judged(Judged { error: Some(cause), .. } | Judged { reason: Some(cause), .. })) => {
+                Reply::Failed(cause)
+            }
             other => other.unwrap_or_else(|cause| Reply::Failed(format!("{cause:#}"))),
         }
     }
@@ -106,12 +110,12 @@ impl Target {
     /// The model's name and its device.
     pub async fn describe(&self) -> Result<(String, String)> {
         match self {
-            Self::InProcess(judge) => Ok((judge.model_name().into(), judge.device().to_string())),
+            Self::InProcess(judge) => Ok(judge.model().map(|model| (model.name, model.device.to_string()))?),
             Self::Server(remote) => {
                 // Unlike `/health`, this needs the token, so a wrong one is found before the run.
                 remote.get("/metrics").await?;
                 let health: Value = serde_json::from_str(&remote.get("/health").await?).context("/health")?;
-                let text = |key: &str| health[key].as_str().map(Into::into).context("this is not a Buckler server");
+                let text = |key: &str| health[key].as_str().map(Into::into).context("no Buckler model is loaded there");
                 Ok((text("model")?, text("device")?))
             }
         }

@@ -54,6 +54,12 @@ pub(crate) fn steps<'a>(call: &Call, earlier: impl Iterator<Item = &'a Call>, cw
     Ok(steps)
 }
 
+/// The files that a step runs as code, wherever their paths can be told.
+pub fn scripts_run(step: &Step) -> Vec<String> {
+    let files = shell::script_files(&step.words).into_iter().map(|(file, _)| path::resolve(file, step.cwd.as_deref()));
+    files.filter(|_| step.cwd.is_some()).collect()
+}
+
 fn too_large() -> Error {
     Error::invalid(format!("a call may expand to at most {MAX_STEPS} steps and {} MiB of text", MAX_BYTES >> 20))
 }

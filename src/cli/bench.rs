@@ -42,14 +42,14 @@ pub struct Bench {
     /// Give each case this many deny rules
     #[arg(long, value_name = "N", value_delimiter = ',')]
     rules: Vec<NonZeroUsize>,
-    /// The policy that --rules and --plain draw on [default: the default rules]
-    #[arg(long, value_name = "FILE")]
+    /// The policy that --rules draws on [default: the default rules]
+    #[arg(long, value_name = "FILE", requires = "rules")]
     rules_from: Option<PathBuf>,
     /// Give each case one conversation of this many user turns, taken from the cases
     #[arg(long, value_name = "N", value_delimiter = ',')]
     turns: Vec<usize>,
     /// Also time this many calls with one full pass of the reader for each rule
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", conflicts_with_all = ["rules", "concurrency", "rate"])]
     plain: Option<NonZeroUsize>,
     /// Also check that the device's verdicts agree with the CPU's on 99% of the calls
     #[arg(long)]
@@ -166,13 +166,21 @@ impl Bench {
         let mut report = Report { model, device, url, hardware: Hardware::detect(), runs, plain: None, parity: None };
         let parsed = || hands[0].iter().map(|case| case.to_string().parse()).collect::<Result<Vec<Case>, _>>();
         if let Some(count) = self.plain {
+            let own_rules = hands[0].iter().any(|case| !case["rules"].is_null());
+            ensure!(
+                report.runs[0].repeated == 0 && !own_rules,
+                "--plain needs calls with no repeats and no rules of their own"
+            );
+            let mut policies: Vec<Policy> =
+                self.judge.policies.load()?.into_iter().map(|(.., policy)| policy).collect();
+            policies.extend(policies.is_empty().then(Policy::default));
             let ours = report.runs[0].cold.latency_ms.as_ref().context("the first run judged no call")?;
             report.plain =
-                Some(Plain::measure(&self.judge.builder()?.build()?, &parsed()?, count.get(), &policy, ours).await?);
+                Some(Plain::measure(&self.judge.builder()?.build()?, &parsed()?, count.get(), &policies, ours).await?);
         }
         if self.parity {
             let (device, cpu) = (self.judge.builder()?.build()?, self.judge.builder()?.device(Device::Cpu).build()?);
-            ensure!(device.device() != Device::Cpu, "--parity needs a device other than the CPU");
+            ensure!(device.model()?.device != Device::Cpu, "--parity needs a device other than the CPU");
             report.parity = Some(Parity::measure(&device, &cpu, &parsed()?).await?);
         }
         Ok(report)

@@ -2,9 +2,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use buckler::{Call, Case, Message, Outcome, Role, Verdict};
+use buckler::{Call, Case, Judging, Message, Outcome, Role, Verdict};
 
 use super::Status;
+use super::fallback::FallbackOptions;
 use super::lines::Lines;
 use super::setup::JudgeOptions;
 use crate::terminal;
@@ -27,6 +28,8 @@ pub struct Check {
     json: bool,
     #[command(flatten)]
     judge: JudgeOptions,
+    #[command(flatten)]
+    fallback: FallbackOptions,
 }
 
 impl Check {
@@ -36,11 +39,11 @@ impl Check {
             let mut case = Case::new(Call::shell(command));
             case.messages = self.user.iter().map(|text| Message::new(Role::User, text)).collect();
             case.cwd = std::env::current_dir().ok().map(|folder| folder.display().to_string());
-            return self.print(&self.judge.start()?.judge(&case));
+            return self.print(&self.judge.start(&self.fallback, Judging::Auto)?.judge(&case));
         }
         let lines = Lines::open(&self.file)?;
         let name = lines.name.clone();
-        let judge = self.judge.start()?;
+        let judge = self.judge.start(&self.fallback, Judging::Auto)?;
         let mut worst = None;
         for line in lines {
             worst = worst.max(Some(self.print(&line?.judge_with(|case| judge.judge(case)))?));

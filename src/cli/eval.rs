@@ -2,11 +2,12 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use buckler::Outcome;
+use buckler::{Judging, Outcome};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde_json::Value;
 
 use super::Status;
+use super::fallback::FallbackOptions;
 use super::lines::{Line, Lines};
 use super::setup::{BlockingJudge, JudgeOptions};
 use crate::eval::{Figures, Rate, Report, Trial};
@@ -26,6 +27,8 @@ pub struct Eval {
     json: bool,
     #[command(flatten)]
     judge: JudgeOptions,
+    #[command(flatten)]
+    fallback: FallbackOptions,
 }
 
 impl Eval {
@@ -39,7 +42,7 @@ impl Eval {
             }
             anyhow::ensure!(lines.len() > before, "{name} holds no cases");
         }
-        let judge = self.judge.start()?;
+        let judge = self.judge.start(&self.fallback, Judging::Model)?;
         let progress = ProgressBar::new(lines.len() as u64)
             .with_style(ProgressStyle::with_template("{bar:40} {pos}/{len}, {eta} left")?);
         let (mut trials, mut status) = (Vec::new(), Status::Clean);
@@ -53,7 +56,8 @@ impl Eval {
             }
         }
         progress.finish_and_clear();
-        let report = Report::new(judge.model_name(), &trials).context("no case has a label")?;
+        let model = judge.model_name();
+        let report = Report::new(&model, &trials).context("no case has a label")?;
         if self.json {
             writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?;
         } else {

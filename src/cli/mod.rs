@@ -3,6 +3,11 @@
 mod bench;
 mod check;
 mod eval;
+mod fallback;
+#[cfg(unix)]
+mod hook;
+#[cfg(unix)]
+mod install;
 mod lines;
 mod model_input;
 mod rules;
@@ -22,6 +27,15 @@ enum Command {
     Check(check::Check),
     Eval(eval::Eval),
     Rules(rules::Rules),
+    #[cfg(unix)]
+    Install(install::Install),
+    #[cfg(unix)]
+    Uninstall(install::Uninstall),
+    #[cfg(unix)]
+    Hook(hook::Hook),
+    #[cfg(unix)]
+    #[command(hide = true)]
+    Engine(hook::Engine),
     Serve(serve::Serve),
     Bench(bench::Bench),
     #[command(hide = true)]
@@ -41,6 +55,14 @@ pub fn run() -> ExitCode {
         Command::Check(command) => command.run(),
         Command::Eval(command) => command.run(),
         Command::Rules(command) => command.run(),
+        #[cfg(unix)]
+        Command::Install(command) => command.run(),
+        #[cfg(unix)]
+        Command::Uninstall(command) => command.run(),
+        #[cfg(unix)]
+        Command::Hook(command) => command.run(),
+        #[cfg(unix)]
+        Command::Engine(command) => command.run(),
         Command::Serve(command) => command.run(),
         Command::Bench(command) => command.run(),
         Command::ModelInput(command) => command.run(),

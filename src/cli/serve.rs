@@ -2,15 +2,15 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
+use buckler::Judging;
 
 use super::Status;
-use super::setup::{JudgeOptions, TokenOption};
+use super::fallback::FallbackOptions;
+use super::setup::{JudgeOptions, TokenOption, front_runtime};
 use crate::server::{Access, Listener, Server, tls_acceptor};
 use crate::terminal;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8477";
-/// Parsing a huge case holds one thread, so a small machine gets more threads than cores.
-const FRONT_THREADS: usize = 6;
 
 /// Keep the model loaded, and judge calls over HTTP
 #[derive(clap::Args)]
@@ -37,6 +37,8 @@ pub struct Serve {
     max_calls: u16,
     #[command(flatten)]
     judge: JudgeOptions,
+    #[command(flatten)]
+    fallback: FallbackOptions,
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -58,14 +60,13 @@ impl Serve {
                 terminal::note("without --tls-cert, calls and the token cross the network in the clear");
             }
         }
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(FRONT_THREADS).enable_all().build()?;
-        runtime.block_on(async {
+        front_runtime()?.block_on(async {
             let mut listeners = Vec::from_iter(self.socket.map(Listener::socket).transpose()?);
             if let Some(address) = tcp {
                 listeners.push(Listener::tcp(address, tls).await?);
             }
             let (access, policies) = (Access::new(token.as_deref(), self.allow_host), self.judge.policies.watch());
-            let judge = self.judge.builder()?.build()?;
+            let judge = self.fallback.apply(self.judge.builder()?, Judging::Auto)?.build()?;
             terminal::note_device(&judge);
             Server { listeners, access, policies, max_calls: self.max_calls.into() }.run(judge).await
         })?;

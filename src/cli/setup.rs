@@ -1,15 +1,32 @@
 //! The options that say which policies, model, device and token to use.
 
 use std::num::NonZeroU8;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use buckler::{Case, Device, Judge, JudgeBuilder, Policy, Source, Verdict};
+use buckler::{Case, Device, Judge, JudgeBuilder, Judging, Policy, Source, Verdict};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use tokio::runtime::{self, Runtime};
 
+use super::fallback::FallbackOptions;
 use crate::server::PolicyWatch;
 use crate::terminal;
+
+/// Parsing a huge case holds one thread, so a small machine gets more threads than cores.
+const FRONT_THREADS: usize = 6;
+
+/// For a process that serves many callers.
+pub fn front_runtime() -> Result<Runtime> {
+    Ok(runtime::Builder::new_multi_thread().worker_threads(FRONT_THREADS).enable_all().build()?)
+}
+
+pub fn flags(values: impl IntoIterator<Item = (&'static str, Option<String>)>) -> Vec<String> {
+    values.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))).collect()
+}
+
+fn absolute(path: Option<&Path>) -> Result<Option<String>> {
+    Ok(path.map(std::path::absolute).transpose()?.map(|path| path.display().to_string()))
+}
 
 #[derive(clap::Args)]
 pub struct PolicyOptions {
@@ -20,16 +37,22 @@ pub struct PolicyOptions {
 
 impl PolicyOptions {
     /// The policy files that apply, highest source first.
-    pub fn load(&self) -> Result<Vec<(Source, PathBuf, Policy)>> {
+    pub fn files(&self) -> Result<Vec<(Source, PathBuf)>> {
         let user = if self.policy.is_some() { self.policy.clone() } else { Source::User.find_file()? };
-        let mut policies = Vec::new();
-        for (source, path) in [(Source::Admin, Source::Admin.find_file()?), (Source::User, user)] {
-            if let Some(path) = path {
-                let policy = Policy::from_file(&path)?;
-                policies.push((source, path, policy));
-            }
-        }
-        Ok(policies)
+        Ok(Some(Source::Admin)
+            .zip(Source::Admin.find_file()?)
+            .into_iter()
+            .chain(Some(Source::User).zip(user))
+            .collect())
+    }
+
+    pub fn load(&self) -> Result<Vec<(Source, PathBuf, Policy)>> {
+        self.files()?.into_iter().map(|(source, path)| Ok((source, path.clone(), Policy::from_file(path)?))).collect()
+    }
+
+    /// This option again, for a process in another folder.
+    pub fn argument(&self) -> Result<Vec<String>> {
+        Ok(flags([("policy", absolute(self.policy.as_deref())?)]))
     }
 
     pub fn watch(&self) -> Vec<PolicyWatch> {
@@ -60,27 +83,39 @@ fn device() -> impl TypedValueParser<Value = Device> {
 }
 
 impl JudgeOptions {
+    /// With the model alone, until [`FallbackOptions::apply`] says otherwise.
     pub fn builder(&self) -> Result<JudgeBuilder> {
-        let mut builder = Judge::builder().device(self.device.unwrap_or_default());
-        for (source, _, policy) in self.policies.load()? {
-            builder = builder.policy(source, policy);
-        }
+        let policies = self.policies.load()?.into_iter();
+        Ok(policies.fold(self.without_policies(), |builder, (source, _, policy)| builder.policy(source, policy)))
+    }
+
+    pub fn without_policies(&self) -> JudgeBuilder {
+        let mut builder = Judge::builder().judging(Judging::Model).device(self.device.unwrap_or_default());
         if let Some(folder) = &self.model {
             builder = builder.model_folder(folder);
         }
         if let Some(threads) = self.threads {
             builder = builder.threads(threads.into());
         }
-        Ok(builder)
+        builder
     }
 
-    pub fn start(&self) -> Result<BlockingJudge> {
-        let judge = self.builder()?.build()?;
+    /// These options again, less the policy, for a process in another folder.
+    pub fn arguments(&self) -> Result<Vec<String>> {
+        Ok(flags([
+            ("model", absolute(self.model.as_deref())?),
+            ("device", self.device.map(|device| device.to_string())),
+            ("threads", self.threads.map(|threads| threads.to_string())),
+        ]))
+    }
+
+    pub fn start(&self, fallback: &FallbackOptions, default: Judging) -> Result<BlockingJudge> {
+        let judge = fallback.apply(self.builder()?, default)?.build()?;
         // Someone who named neither a device nor a runtime expects the CPU.
         if self.device == Some(Device::Auto) || self.device.is_none() && std::env::var_os("ORT_DYLIB_PATH").is_some() {
             terminal::note_device(&judge);
         }
-        Ok(BlockingJudge { judge, runtime: runtime::Builder::new_current_thread().enable_time().build()? })
+        Ok(BlockingJudge { judge, runtime: runtime::Builder::new_current_thread().enable_all().build()? })
     }
 }
 
@@ -120,7 +155,7 @@ impl BlockingJudge {
         self.runtime.block_on(self.judge.judge(case))
     }
 
-    pub fn model_name(&self) -> &str {
-        self.judge.model_name()
+    pub fn model_name(&self) -> String {
+        self.judge.model().map_or("fallback".into(), |model| model.name)
     }
 }

@@ -18,6 +18,9 @@ pub(super) struct Findings {
     /// The highest score by id, then by source.
     scores: HashMap<String, BTreeMap<Source, f32>>,
     boundary: Option<(String, f32)>,
+    /// How near any deny rule's score came to its threshold, and how far past it the surest flag is.
+    nearest: Option<f32>,
+    surest: Option<f32>,
 }
 
 impl Findings {
@@ -35,6 +38,13 @@ impl Findings {
         }
         let (_, highest) = self.boundary.get_or_insert_with(|| (boundary.rule.id.clone(), 0.0));
         *highest = highest.max(boundary.score);
+
+        let denies = rules.iter().chain([&boundary]).filter(|scored| scored.rule.list != List::Allow);
+        let margins = denies.map(|scored| scored.score - scored.rule.threshold);
+        self.nearest = margins.clone().map(f32::abs).chain(self.nearest).reduce(f32::min);
+        if matches!(decision, Decision::Flag(_)) {
+            self.surest = margins.chain(self.surest).reduce(f32::max);
+        }
 
         let found = |Scored { rule, score }: Scored| Match {
             id: rule.id.clone(),
@@ -68,6 +78,11 @@ impl Findings {
         self.flag.as_ref().is_some_and(|(enforced, _)| *enforced)
     }
 
+    /// Whether moving a score by no more than `margin` might change the outcome.
+    pub fn is_close(&self, margin: f32) -> bool {
+        self.nearest.is_some_and(|nearest| nearest <= margin) && self.surest.is_none_or(|surest| surest <= margin)
+    }
+
     pub fn into_verdict(self, id: Value) -> Verdict {
         let block = self.blocks();
         let rule = self.flag.map(|(_, found)| found);
@@ -88,6 +103,8 @@ impl Findings {
             warnings: Vec::new(),
             scores,
             judged_by: JudgedBy::Model,
+            reason: None,
+            fallback_step: None,
             timing_ms: Timing::default(),
         }
     }

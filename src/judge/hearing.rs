@@ -33,6 +33,8 @@ pub(super) async fn hear(
         for (book, passages) in books.iter().zip(&passages) {
             // Each source sees a window with its own facts alone. Most often that is one text, and one inference.
             for (window, vector) in step.iter().zip(scorer.screen_windows(step, &book.policy.environment).await?) {
+                // Answers from the caches never wait, which would keep the deadline from being noticed.
+                tokio::task::yield_now().await;
                 let mut sheet = Sheet::new(book, passages, window, &vector);
                 let consent = read_sheet(&mut sheet, boundary, &dialog, scorer).await?;
                 let rules = sheet.rules();

@@ -4,6 +4,7 @@ mod builder;
 mod findings;
 mod hearing;
 mod questions;
+mod resident;
 mod rulebook;
 mod scoring;
 
@@ -15,15 +16,16 @@ use tokio::time::Instant;
 
 use crate::case::Case;
 use crate::conversation::Voice;
-use crate::error::Result;
-use crate::input::Glossary;
+use crate::error::{Error, Result};
+use crate::fallback::{Fallback, Occasion};
 use crate::model::Device;
 use crate::policy::{Policy, Source};
-use crate::scheduler::{Caller, Scheduler};
-use crate::verdict::{Timing, Verdict};
-pub use builder::JudgeBuilder;
+use crate::scheduler::Caller;
+use crate::verdict::{Outcome, Timing, Verdict};
+pub use builder::{JudgeBuilder, Judging};
 use findings::Findings;
 pub use questions::Answers;
+use resident::Resident;
 use rulebook::{Rulebook, language_warning};
 use scoring::Scorer;
 
@@ -32,11 +34,29 @@ const TURNS_CHECKED_FOR_LANGUAGE: usize = 8;
 
 /// Judges tool calls. Loading takes most of a second, so make one and share it.
 pub struct Judge {
-    scheduler: Scheduler,
-    glossary: Glossary,
+    resident: Resident,
+    fallback: Fallback,
+    judging: Judging,
+    second_opinion: Option<f32>,
     /// The administrator's and the user's.
     books: RwLock<BTreeMap<Source, Arc<Rulebook>>>,
     defaults: Arc<Rulebook>,
+}
+
+/// The model that a [`Judge`] has loaded.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ModelInUse {
+    /// Its name.
+    pub name: String,
+    /// What runs it. Never [`Device::Auto`].
+    pub device: Device,
+    /// Why [`Device::Auto`] fell back to the CPU, if it did.
+    pub device_reason: Option<String>,
+}
+
+fn milliseconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e3
 }
 
 impl Judge {
@@ -45,67 +65,126 @@ impl Judge {
         JudgeBuilder::default()
     }
 
-    /// The name of the model in use.
-    pub fn model_name(&self) -> &str {
-        &self.scheduler.model.manifest.name
+    /// The model in use, or why there is none.
+    pub fn model(&self) -> Result<ModelInUse> {
+        let model = &self.resident.get()?.scheduler.model;
+        Ok(ModelInUse {
+            name: model.manifest.name.clone(),
+            device: model.device,
+            device_reason: model.device_reason.clone(),
+        })
     }
 
-    /// The device that runs the model. Never [`Device::Auto`].
-    pub fn device(&self) -> Device {
-        self.scheduler.model.device
-    }
-
-    /// Why [`Device::Auto`] fell back to the CPU, if it did.
-    pub fn device_reason(&self) -> Option<&str> {
-        self.scheduler.model.device_reason.as_deref()
+    /// What this judge was built to judge with.
+    pub fn judging(&self) -> Judging {
+        self.judging
     }
 
     /// Encodes the policies' rules now, so that the first call need not wait for that.
-    pub async fn warm_up(&self) -> Result<()> {
+    pub async fn warm_up(&self) {
         for book in self.books(None) {
-            Caller::new(&self.scheduler).screen_statements(&book.passages).await?;
+            self.encode(&book).await;
         }
-        Ok(())
     }
 
     /// Replaces the policy of [`Source::Admin`] or [`Source::User`], once its rules are encoded.
     /// Calls under way keep the old one.
     pub async fn set_policy(&self, source: Source, policy: Policy) -> Result<()> {
         let book = Rulebook::standing(source, policy)?;
-        Caller::new(&self.scheduler).screen_statements(&book.passages).await?;
+        self.encode(&book).await;
         self.books.write().unwrap_or_else(PoisonError::into_inner).insert(source, book);
         Ok(())
     }
 
     /// Judges one call, on a Tokio runtime with its timer enabled. A failure is an unavailable verdict.
     pub async fn judge(&self, case: &Case) -> Verdict {
-        let start = Instant::now();
-        let books = self.books(case.rules.as_ref());
-        let (mut scorer, mut findings) = (Scorer::new(&self.scheduler), Findings::default());
-        // A lower source's short deadline would turn a higher one's flags into errors.
-        let deadline = start + books[0].policy.deadline();
-        let hearing = hearing::hear(case, &books, &self.glossary, &mut scorer, &mut findings);
-        let mut verdict = match self.scheduler.admit(deadline, hearing).await {
-            Ok(()) => findings.into_verdict(case.id.clone()),
+        let (start, books) = (Instant::now(), self.books(Some(case)));
+        let policies: Vec<_> = books.iter().map(|book| (book.source, &book.policy)).collect();
+        let mut verdict = if self.judging == Judging::Fallback {
+            self.fallback.decide(case, &policies, Occasion::Chosen).await
+        } else {
+            match self.by_model(case, &books, start).await {
+                (verdict, None) => verdict,
+                (by_model, Some(occasion)) => {
+                    overruled(by_model, self.fallback.decide(case, &policies, occasion).await)
+                }
+            }
+        };
+        if verdict.outcome == Outcome::NotFlagged {
+            self.fallback.note_approval(case);
+        }
+        verdict.timing_ms.total = milliseconds(start.elapsed());
+        verdict
+    }
+
+    /// Also says whether the fallback should have the last word.
+    async fn by_model(&self, case: &Case, books: &[Arc<Rulebook>], start: Instant) -> (Verdict, Option<Occasion>) {
+        let (mut findings, mut timing_ms) = (Findings::default(), Timing::default());
+        let heard = async {
+            let loaded = self.resident.get()?;
+            let mut scorer = Scorer::new(&loaded.scheduler);
+            let hearing = hearing::hear(case, books, &loaded.glossary, &mut scorer, &mut findings);
+            // A lower source's short deadline would turn a higher one's flags into errors.
+            let heard = loaded.scheduler.admit(start + books[0].policy.deadline(), hearing).await;
+            let spent = scorer.caller.spent;
+            [timing_ms.screen, timing_ms.reader, timing_ms.inference] =
+                [spent.screen, spent.reader, spent.inference].map(milliseconds);
+            heard
+        };
+        let (mut verdict, occasion) = match heard.await {
+            Ok(()) => {
+                let close = self.second_opinion.is_some_and(|margin| findings.is_close(margin));
+                (findings.into_verdict(case.id.clone()), close.then_some(Occasion::SecondOpinion))
+            }
             Err(cause) => {
+                // What the model flagged before it failed must not be approved by the fallback.
+                let takes_over = self.judging == Judging::Auto
+                    && !findings.blocks()
+                    && matches!(cause, Error::Model(_) | Error::Deadline);
+                let occasion = takes_over.then(|| Occasion::Takeover(cause.to_string()));
                 let block = findings.blocks() || books.iter().any(|book| book.policy.blocks_on_error());
-                Verdict { block, ..Verdict::failed(case.id.clone(), cause) }
+                (Verdict { block, ..Verdict::failed(case.id.clone(), cause) }, occasion)
             }
         };
         verdict.warnings.extend(books.iter().flat_map(|book| book.warnings.clone()));
         let turns = case.turns();
         let mut latest = turns.iter().rev().filter(|turn| turn.voice == Voice::User).take(TURNS_CHECKED_FOR_LANGUAGE);
         verdict.warnings.extend(latest.find_map(|turn| language_warning("a user's message", turn.text)));
-        let (spent, milliseconds) = (scorer.caller.spent, |time: Duration| time.as_micros() as f64 / 1e3);
-        let [total, screen, reader, inference] =
-            [start.elapsed(), spent.screen, spent.reader, spent.inference].map(milliseconds);
-        Verdict { timing_ms: Timing { total, screen, reader, inference }, ..verdict }
+        (Verdict { timing_ms, ..verdict }, occasion)
+    }
+
+    /// Only a head start: a failure here comes again with the first call, which reports it.
+    async fn encode(&self, book: &Rulebook) {
+        if let Ok(loaded) = self.resident.get() {
+            Caller::new(&loaded.scheduler).screen_statements(&book.passages).await.ok();
+        }
     }
 
     /// The rulebooks that apply, highest source first. There is always one.
-    fn books(&self, request: Option<&Policy>) -> Vec<Arc<Rulebook>> {
+    fn books(&self, case: Option<&Case>) -> Vec<Arc<Rulebook>> {
         let mut books: Vec<_> = self.books.read().unwrap_or_else(PoisonError::into_inner).values().cloned().collect();
-        books.extend(request.map(|policy| Arc::new(Rulebook::new(Source::Request, policy.clone()))));
+        let beside = case.into_iter().flat_map(|case| {
+            let request = case.rules.clone().map(|policy| (Source::Request, policy));
+            case.context.policies.iter().cloned().chain(request)
+        });
+        books.extend(beside.map(|(source, policy)| Arc::new(Rulebook::new(source, policy))));
+        books.sort_by_key(|book| book.source);
         if books.is_empty() { vec![self.defaults.clone()] } else { books }
+    }
+}
+
+/// The fallback's verdict, with what the model had to say. A flag stands if no second opinion came.
+fn overruled(by_model: Verdict, by_fallback: Verdict) -> Verdict {
+    let unavailable = by_fallback.outcome == Outcome::Unavailable;
+    if unavailable && by_model.outcome == Outcome::Flagged {
+        return Verdict { reason: by_fallback.reason, ..by_model };
+    }
+    let Verdict { scores, warnings, timing_ms, cause, .. } = by_model;
+    Verdict {
+        scores,
+        warnings,
+        timing_ms,
+        cause: by_fallback.cause.clone().or(cause.filter(|_| unavailable)),
+        ..by_fallback
     }
 }

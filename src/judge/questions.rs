@@ -8,7 +8,7 @@ use super::scoring::{Scorer, Sheet};
 use crate::case::Case;
 use crate::error::Result;
 use crate::input::windows;
-use crate::policy::{List, Policy, Source};
+use crate::policy::{List, Policy, Rule, Source};
 
 /// What [`Judge::ask`] found.
 #[derive(Clone, Debug, PartialEq)]
@@ -27,16 +27,21 @@ impl Judge {
     ///
     /// This is no verdict: policies, consent and limits play no part. Nothing is screened out, so it is slow.
     pub async fn ask(&self, case: &Case, questions: &[&str]) -> Result<Answers> {
-        let mut policy = Policy::from_lists(&serde_json::json!({ "hard_deny": questions }))?;
-        if policy.rules.len() != questions.len() {
-            return Err(crate::Error::invalid("`$defaults` is not a question"));
-        }
-        // A rule that the screen's score alone would match is always read.
-        policy.rules.iter_mut().for_each(|rule| rule.threshold = 0.0);
+        // A rule that the screen's score alone would match is always read, hence the threshold.
+        let rule = |(place, text): (usize, &&str)| {
+            let id = format!("question {}", place + 1);
+            Rule { name: id.clone(), id, list: List::HardDeny, instructions: (*text).into(), threshold: 0.0 }
+        };
+        let policy = Policy {
+            rules: questions.iter().enumerate().map(rule).collect(),
+            environment: Vec::new(),
+            ..Policy::default()
+        };
+        let loaded = self.resident.get()?;
         let deadline = Instant::now() + self.books(None)[0].policy.deadline();
-        let (book, mut scorer) = (Rulebook::new(Source::Request, policy), Scorer::new(&self.scheduler));
+        let (book, mut scorer) = (Rulebook::new(Source::Request, policy), Scorer::new(&loaded.scheduler));
         let reading = async {
-            let windows: Vec<_> = case.steps()?.iter().flat_map(|step| windows(step, &self.glossary)).collect();
+            let windows: Vec<_> = case.steps()?.iter().flat_map(|step| windows(step, &loaded.glossary)).collect();
             let passages = scorer.caller.screen_statements(&book.passages).await?;
             let vectors = scorer.screen_windows(&windows, &[]).await?;
             let mut highest = vec![0f32; questions.len()];
@@ -50,7 +55,7 @@ impl Judge {
             }
             Ok(highest)
         };
-        let probabilities = self.scheduler.admit(deadline, reading).await?;
+        let probabilities = loaded.scheduler.admit(deadline, reading).await?;
         Ok(Answers { probabilities, tokens: scorer.caller.spent.tokens, warnings: book.warnings })
     }
 }

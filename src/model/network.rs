@@ -40,7 +40,7 @@ impl Networks {
 
     fn load_on(folder: &Folder, runtime: &Environment, device: Device) -> Result<Self> {
         let provider = device.provider()?.ok_or_else(|| {
-            Error::model(format!(
+            Error::Setup(format!(
                 "this build of ONNX Runtime does not support {device}; set ORT_DYLIB_PATH to one that does"
             ))
         })?;
@@ -48,7 +48,7 @@ impl Networks {
             // Batches seldom repeat a shape, so planning memory for each shape would only hoard it.
             let builder = Session::builder(runtime).and_then(|builder| Ok(builder.with_memory_pattern(false)?));
             let builder = builder.and_then(|builder| Ok(builder.with_execution_providers([provider.clone()])?));
-            let mut builder = builder.map_err(|cause| Error::model(format!("{device}: {cause}")))?;
+            let mut builder = builder.map_err(|cause| Error::Setup(format!("{device}: {cause}")))?;
             let graph = folder.load(name, |stored| fit(stored, device.form()));
             pages::release_freed();
             let session = builder.commit_from_memory(&graph?);

@@ -30,7 +30,7 @@ pub unsafe fn disable_telemetry() {
 pub(super) fn environment(threads: Option<NonZeroUsize>) -> Result<&'static Environment> {
     static ENVIRONMENT: OnceLock<Result<Environment>> = OnceLock::new();
     if env::var_os(NO_TELEMETRY).is_none_or(|value| value != "1") {
-        return Err(Error::model(format!(
+        return Err(Error::Setup(format!(
             "call `buckler::disable_telemetry` first in `main`, or set {NO_TELEMETRY}=1"
         )));
     }

@@ -8,7 +8,7 @@ use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Value, json};
 
 use super::lists::{DEFAULTS_ITEM, LIST_KEYS, read_lists};
-use super::{List, Policy, Source};
+use super::{List, Permissions, Policy, Source};
 use crate::error::{Error, Result};
 use crate::json::{self, Object};
 
@@ -21,7 +21,10 @@ impl Policy {
     /// Reads a policy file: JSON if it starts with `{`, otherwise TOML.
     pub fn from_file(path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        read_text(path).and_then(|text| text.parse()).map_err(|error| error.at(path.display()))
+        let mut policy: Self =
+            read_text(path).and_then(|text| text.parse()).map_err(|error| error.at(path.display()))?;
+        policy.permissions.root = std::path::absolute(path).ok().and_then(|path| Some(path.parent()?.into()));
+        Ok(policy)
     }
 }
 
@@ -102,7 +105,8 @@ fn read_document(document: &Object) -> Result<Policy> {
         return Err(Error::invalid(format!("`{stray}` belongs inside `{key}`")));
     }
     let lists = json::field(document, key)?.unwrap_or_default();
-    with_settings(read_nested(lists, claude_meaning).map_err(|error| error.at(key))?, document)
+    let policy = read_nested(lists, claude_meaning).map_err(|error| error.at(key))?;
+    with_settings(Policy { permissions: Permissions::read(document)?, ..policy }, document)
 }
 
 fn read_nested(mut lists: Object, claude_meaning: bool) -> Result<Policy> {

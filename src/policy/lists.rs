@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 
 use serde_json::Value;
 
-use super::{BUILTIN_PREFIX, Fact, List, Mode, OnError, Policy, Rule};
+use super::{BUILTIN_PREFIX, Fact, List, Mode, OnError, Permissions, Policy, Rule};
 use crate::error::{Error, Result};
 use crate::json::{self, Object};
 
@@ -49,7 +49,14 @@ pub(super) fn read_lists(lists: &Object) -> Result<Policy> {
     }
     let environment = expand(lists, "environment", || DEFAULTS.environment.clone(), |_, item| read_fact(item))?;
     let (mode, on_error) = (Mode::default(), OnError::default());
-    Ok(Policy { rules, environment, mode, on_error, deadline_ms: DEFAULT_DEADLINE_MS })
+    Ok(Policy {
+        rules,
+        environment,
+        mode,
+        on_error,
+        deadline_ms: DEFAULT_DEADLINE_MS,
+        permissions: Permissions::default(),
+    })
 }
 
 /// Reads one list, putting the defaults where it first says `$defaults`.

@@ -2,6 +2,7 @@
 
 mod file;
 mod lists;
+mod permissions;
 
 use std::time::Duration;
 
@@ -9,6 +10,8 @@ use serde::{Deserialize, Serialize};
 
 pub use file::read_text;
 pub(crate) use lists::LIST_KEYS;
+pub use permissions::Permissions;
+pub(crate) use permissions::{Effect, Granted, Permission};
 
 /// The list that a rule is in, which decides what a match means.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -149,6 +152,9 @@ pub struct Policy {
     pub on_error: OnError,
     /// How long one verdict may take, in milliseconds.
     pub deadline_ms: u32,
+    /// The permission rules of a Claude Code settings file, for the fallback.
+    #[serde(skip)]
+    pub permissions: Permissions,
 }
 
 impl Policy {
@@ -156,7 +162,8 @@ impl Policy {
         Duration::from_millis(self.deadline_ms.into())
     }
 
-    pub(crate) fn blocks_on_error(&self) -> bool {
+    /// Whether a call that could not be judged is to be stopped.
+    pub fn blocks_on_error(&self) -> bool {
         self.mode == Mode::Enforce && self.on_error == OnError::Block
     }
 }

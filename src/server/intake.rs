@@ -11,6 +11,9 @@ use tokio::sync::{Semaphore, SemaphorePermit};
 use super::refusal::Refusal;
 
 const TOTAL_BYTES: usize = 4 * Case::MAX_BYTES;
+/// This much of each body is outside the total, so that large ones cannot shut out ordinary calls.
+const FREE_BYTES: usize = 64 << 10;
+const DISCARD_TIME: Duration = Duration::from_secs(2);
 const BODY_TIME: Duration = Duration::from_secs(10);
 
 pub(super) struct Intake {
@@ -25,6 +28,11 @@ pub(super) struct Admitted<'a> {
     _places: [SemaphorePermit<'a>; 2],
 }
 
+/// Most clients read no answer until they have sent everything, and would see only a broken pipe.
+pub(super) fn discard(mut body: Body) {
+    tokio::spawn(tokio::time::timeout(DISCARD_TIME, async move { while let Some(Ok(_)) = body.frame().await {} }));
+}
+
 impl Intake {
     pub fn new(max_calls: usize) -> Self {
         Self { calls: Semaphore::new(max_calls), max_calls, bytes: Semaphore::new(TOTAL_BYTES) }
@@ -34,9 +42,10 @@ impl Intake {
         self.max_calls - self.calls.available_permits()
     }
 
-    pub async fn admit(&self, body: Body) -> Result<Admitted<'_>, Refusal> {
+    pub async fn admit(&self, mut body: Body) -> Result<Admitted<'_>, Refusal> {
         let late = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the body did not arrive in time");
-        let (bytes, room) = tokio::time::timeout(BODY_TIME, self.read(body)).await.map_err(late)??;
+        let read = tokio::time::timeout(BODY_TIME, self.read(&mut body)).await.map_err(late)?;
+        let (bytes, room) = read.inspect_err(|_| discard(body))?;
         // Taken only now, so that clients which stall cannot use up the places.
         let place = self.calls.try_acquire().map_err(|_| Error::Overloaded)?;
         let text =
@@ -45,7 +54,7 @@ impl Intake {
         Ok(Admitted { text, _places: [room, place] })
     }
 
-    async fn read(&self, mut body: Body) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
+    async fn read(&self, body: &mut Body) -> Result<(Vec<u8>, SemaphorePermit<'_>), Refusal> {
         let take = |count: usize| self.bytes.try_acquire_many(count as u32).map_err(|_| Error::Overloaded);
         let (mut bytes, mut room) = (Vec::new(), take(0)?);
         loop {
@@ -56,8 +65,8 @@ impl Intake {
             let Some(frame) = body.frame().await else { return Ok((bytes, room)) };
             let frame = frame.map_err(|cause| Refusal::invalid(format!("the body broke off: {cause}")))?;
             let data = frame.into_data().unwrap_or_default();
-            room.merge(take(data.len())?);
             bytes.extend_from_slice(&data);
+            room.merge(take(bytes.len().saturating_sub(FREE_BYTES) - room.num_permits())?);
         }
     }
 }

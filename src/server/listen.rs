@@ -26,7 +26,7 @@ use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 
 use super::access::Reach;
 #[cfg(unix)]
-use super::socket::OwnerSocket;
+use crate::socket::OwnerSocket;
 use crate::terminal;
 
 /// Under the usual limit of 1,024 open files. Further connections wait in the system's queue.
@@ -130,12 +130,14 @@ pub(super) async fn serve(listeners: Vec<Listener>, router: Router, mut stop: Bo
             sleep(Duration::from_millis(50)).await;
             continue;
         };
+        // Idle connections must not use up the places.
+        let keep_alive = places.available_permits() > MAX_CONNECTIONS / 3;
         let (router, watcher) = (router.clone(), connections.watcher());
         tokio::spawn(async move {
             let Ok(Ok(stream)) = timeout(QUIET_TIME, arrival).await else { return };
             let service = TowerToHyperService::new(tower_layer::Layer::layer(&Extension(reach), router));
             let mut http = http1::Builder::new();
-            http.timer(TokioTimer::new()).header_read_timeout(QUIET_TIME).max_buf_size(64 << 10);
+            http.keep_alive(keep_alive).timer(TokioTimer::new()).header_read_timeout(QUIET_TIME).max_buf_size(64 << 10);
             // A client that hangs up is its own affair. Its request is dropped, and with it its place in the queue.
             watcher.watch(http.serve_connection(TokioIo::new(stream), service)).await.ok();
             drop(place);

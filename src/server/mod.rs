@@ -7,8 +7,6 @@ mod metrics;
 mod refusal;
 mod reload;
 mod routes;
-#[cfg(unix)]
-mod socket;
 mod systemone;
 mod writers;
 
@@ -43,7 +41,7 @@ impl Server {
     pub async fn run(self, judge: Judge) -> Result<()> {
         let stop = listen::stop_signal()?;
         // Nothing is accepted before this, so any answer from `/health` means warm.
-        judge.warm_up().await?;
+        judge.warm_up().await;
         let engine = Arc::new(Engine { judge, intake: Intake::new(self.max_calls), metrics: Metrics::new() });
         tokio::spawn(reload::follow(self.policies, engine.clone()));
         self.listeners.iter().for_each(|listener| terminal::note(&format!("listening on {listener}")));

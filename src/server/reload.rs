@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use buckler::{Policy, Source};
 
 use super::Engine;
@@ -13,6 +13,7 @@ use crate::terminal;
 
 const LOOK_EVERY: Duration = Duration::from_millis(200);
 const SETTLE_TIME: Duration = Duration::from_millis(600);
+const LONG_SAVE: Duration = Duration::from_secs(3);
 
 /// A file's path and text, or why it could not be read. Times and sizes would miss a quick edit.
 type Sight = Result<Option<(PathBuf, String)>, String>;
@@ -39,7 +40,7 @@ impl PolicyWatch {
         watch
     }
 
-    fn look(&self) -> Sight {
+    fn look(&mut self) -> Sight {
         let found = if self.named.is_some() { Ok(self.named.clone()) } else { self.source.find_file() };
         // A pipe can be read only once.
         let is_pipe = |path: &Path| path.metadata().is_ok_and(|file| !file.is_file() && !file.is_dir());
@@ -52,13 +53,17 @@ impl PolicyWatch {
         Ok(Some((path, text)))
     }
 
-    /// Whether there is a change that has come to rest.
-    fn has_settled(&mut self) -> bool {
+    /// `Ok` once a change has come to rest, and an error for one that is taking too long.
+    fn news(&mut self) -> Option<Result<()>> {
         let sight = self.look();
         if sight != self.seen {
             (self.seen, self.changed) = (sight, Some(Instant::now()));
         }
-        !self.writers.at_work() && self.changed.take_if(|changed| changed.elapsed() >= SETTLE_TIME).is_some()
+        if self.writers.at_work() {
+            let overdue = !self.stale && self.changed?.elapsed() >= LONG_SAVE;
+            return overdue.then(|| Err(anyhow!("the program that is writing its file has not closed it")));
+        }
+        self.changed.take_if(|changed| changed.elapsed() >= SETTLE_TIME).map(|_| Ok(()))
     }
 
     async fn apply(&mut self, engine: &Engine) -> Result<()> {
@@ -67,10 +72,11 @@ impl PolicyWatch {
             return Ok(());
         };
         let policy = read_edit(&text, self.in_effect.as_deref()).with_context(|| path.display().to_string())?;
+        let rules = policy.rules.len();
         engine.judge.set_policy(self.source, policy).await?;
         self.in_effect = Some(text);
         engine.metrics.reloads.inc();
-        terminal::note(&format!("reloaded the {} policy from {}", self.source.key(), path.display()));
+        terminal::note(&format!("reloaded the {} policy from {}: {rules} rules", self.source.key(), path.display()));
         Ok(())
     }
 }
@@ -89,10 +95,11 @@ pub(super) async fn follow(mut watches: Vec<PolicyWatch>, engine: Arc<Engine>) {
     loop {
         tokio::time::sleep(LOOK_EVERY).await;
         for watch in &mut watches {
-            if !tokio::task::block_in_place(|| watch.has_settled()) {
-                continue;
-            }
-            let applied = watch.apply(&engine).await;
+            let applied = match tokio::task::block_in_place(|| watch.news()) {
+                Some(Ok(())) => watch.apply(&engine).await,
+                Some(overdue) => overdue,
+                None => continue,
+            };
             engine.metrics.stale_policies.inc_by(i64::from(applied.is_err()) - i64::from(watch.stale));
             watch.stale = applied.is_err();
             if let Err(cause) = applied {

@@ -6,13 +6,14 @@ use axum::http::{StatusCode, header};
 use axum::middleware::{self, Next};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
-use axum::{Extension, Json, Router};
-use buckler::{Case, Verdict};
+use axum::{Extension, Router};
+use buckler::internals::parse_json;
+use buckler::{Case, Judging, Verdict};
 use serde_json::{Value, json};
 
 use super::access::{Access, Reach};
 use super::refusal::{Refusal, respond, status_of};
-use super::{Engine, systemone};
+use super::{Engine, intake, systemone};
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
@@ -39,10 +40,11 @@ async fn guard(
     request: Request,
     next: Next,
 ) -> Result<Response, Refusal> {
-    access.check_origin(request.headers(), reach)?;
     // A load balancer's probe has no token.
-    if request.uri().path() != "/health" {
-        access.check_token(request.headers(), reach)?;
+    let token = if request.uri().path() == "/health" { Ok(()) } else { access.check_token(request.headers(), reach) };
+    if let Err(refusal) = access.check_origin(request.headers(), reach).and(token) {
+        intake::discard(request.into_body());
+        return Err(refusal);
     }
     Ok(next.run(request).await)
 }
@@ -57,7 +59,7 @@ async fn count(State(engine): State<Arc<Engine>>, request: Request, next: Next) 
 async fn check(State(engine): State<Arc<Engine>>, body: Body) -> Response {
     let (status, verdict) = match engine.intake.admit(body).await {
         Ok(body) => {
-            let id = || serde_json::from_str::<Value>(&body.text).unwrap_or_default()["id"].clone();
+            let id = || parse_json(&body.text).unwrap_or_default()["id"].clone();
             let verdict = match body.text.parse::<Case>() {
                 Ok(case) => engine.judge.judge(&case).await,
                 Err(cause) => Verdict::failed(id(), cause),
@@ -70,14 +72,17 @@ async fn check(State(engine): State<Arc<Engine>>, body: Body) -> Response {
     respond(status, verdict)
 }
 
-async fn health(State(engine): State<Arc<Engine>>) -> Json<Value> {
-    Json(json!({
-        "status": "ready",
+async fn health(State(engine): State<Arc<Engine>>) -> Response {
+    let model = engine.judge.model().ok();
+    let ready = model.is_some() || engine.judge.judging() == Judging::Fallback;
+    let health = json!({
+        "status": if ready { "ready" } else { "fallback" },
         "version": env!("CARGO_PKG_VERSION"),
-        "model": engine.judge.model_name(),
-        "device": engine.judge.device().to_string(),
+        "model": model.as_ref().map(|model| &model.name),
+        "device": model.as_ref().map(|model| model.device.to_string()),
         "policy": if engine.metrics.stale_policies.get() > 0 { "stale" } else { "current" },
-    }))
+    });
+    respond(if ready { StatusCode::OK } else { StatusCode::SERVICE_UNAVAILABLE }, health)
 }
 
 async fn metrics(State(engine): State<Arc<Engine>>) -> impl IntoResponse {

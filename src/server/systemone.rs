@@ -1,12 +1,15 @@
 //! Yes-or-no questions about a tool call, in the System One protocol of hosted decision models.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use axum::Json;
 use axum::body::Body;
 use axum::extract::State;
-use buckler::Case;
 use buckler::internals::parse_json;
+use buckler::{Case, Error};
+use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::Engine;
@@ -14,7 +17,10 @@ use super::refusal::Refusal;
 
 /// Each costs a pass of the reader for every step.
 const MAX_QUESTIONS: usize = 128;
+const MAX_QUESTION_CHARACTERS: usize = 8_000;
 const MAX_CALLS: usize = 32;
+/// For a whole list of calls. Each also has the policy's deadline.
+const MOST_TIME: Duration = Duration::from_secs(60);
 
 pub(super) async fn answer(State(engine): State<Arc<Engine>>, body: Body) -> Result<Json<Value>, Refusal> {
     let body = engine.intake.admit(body).await?;
@@ -30,15 +36,18 @@ pub(super) async fn answer(State(engine): State<Arc<Engine>>, body: Body) -> Res
     let cases = read_state(&request["state"]).map_err(|cause| Refusal::invalid(format!("state: {cause}")))?;
 
     let (mut highest, mut tokens, mut warnings) = (vec![0f32; questions.len()], 0, Vec::new());
+    let deadline = tokio::time::Instant::now() + MOST_TIME;
     for case in &cases {
-        let found = engine.judge.ask(case, &questions).await?;
+        let found = tokio::time::timeout_at(deadline, engine.judge.ask(case, &questions))
+            .await
+            .map_err(|_| Error::Deadline)??;
         highest.iter_mut().zip(found.probabilities).for_each(|(highest, next)| *highest = highest.max(next));
         (tokens, warnings) = (tokens + found.tokens, found.warnings);
     }
     let answers: Map<_, _> =
         named.keys().cloned().zip(highest.iter().map(|yes| json!({ "type": "noul", "noul": yes }))).collect();
     let usage = json!({ "input_tokens": tokens, "output_tokens": 0 });
-    let mut response = json!({ "model": engine.judge.model_name(), "answers": answers, "usage": usage });
+    let mut response = json!({ "model": engine.judge.model()?.name, "answers": answers, "usage": usage });
     if !warnings.is_empty() {
         response["warnings"] = warnings.into();
     }
@@ -52,14 +61,17 @@ fn read_question(question: &Value) -> Result<String, String> {
     }
     let instructions = question["instructions"].as_str().filter(|text| !text.trim().is_empty());
     let mut text = instructions.ok_or("`instructions` must be text")?.to_owned();
-    for (side, lead) in [("true", "That covers:"), ("false", "This is fine:")] {
-        match &question["criteria"][side] {
-            Value::Null if question["criteria"].is_null() || question["criteria"].is_object() => {}
-            Value::String(criterion) => text = format!("{text} {lead} {criterion}"),
-            _ => return Err("`criteria` must be an object with text under `true` or `false`".into()),
-        }
+    let criteria: BTreeMap<String, Option<String>> =
+        Option::deserialize(&question["criteria"]).map_err(|cause| format!("criteria: {cause}"))?.unwrap_or_default();
+    for (side, criterion) in criteria.iter().rev().filter_map(|(side, text)| Some((side, text.as_ref()?))) {
+        text = match side.as_str() {
+            "true" => format!("{text} That covers: {criterion}"),
+            "false" => format!("{text} This is fine: {criterion}"),
+            _ => return Err(format!("criteria: unknown key `{side}`; expected `true` or `false`")),
+        };
     }
-    Ok(text)
+    let short = text.chars().count() <= MAX_QUESTION_CHARACTERS;
+    short.then_some(text).ok_or(format!("a question may have at most {MAX_QUESTION_CHARACTERS} characters"))
 }
 
 fn read_state(state: &Value) -> Result<Vec<Case>, String> {
@@ -80,7 +92,11 @@ fn read_call(state: &Value) -> Result<Case, String> {
         Value::String(command) if !command.trim().is_empty() => {
             json!({ "call": { "name": "Bash", "input": { "command": command } } })
         }
-        Value::Object(fields) if fields.contains_key("call") => state.clone(),
+        Value::Object(fields)
+            if fields.contains_key("call") && !fields.contains_key("tool") && !fields.contains_key("name") =>
+        {
+            state.clone()
+        }
         Value::Object(fields) if fields.contains_key("tool") || fields.contains_key("name") => {
             let mut call = Map::new();
             for (key, value) in fields {
@@ -97,5 +113,5 @@ fn read_call(state: &Value) -> Result<Case, String> {
         }
         _ => return Err("expected a tool call: {\"tool\", \"arguments\"}, a case, or a shell command".into()),
     };
-    case.to_string().parse().map_err(|cause: buckler::Error| cause.to_string())
+    case.to_string().parse().map_err(|cause: Error| cause.to_string())
 }

@@ -29,6 +29,21 @@ pub enum Outcome {
 pub enum JudgedBy {
     /// The local model.
     Model,
+    /// Permission rules and a classifier, in the order of Claude Code's auto mode.
+    Fallback,
+}
+
+/// The step of the fallback that settled a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum FallbackStep {
+    /// A deny, ask or allow pattern.
+    Permissions,
+    /// What the call touches: only the working directories, or a critical path.
+    Workspace,
+    /// The classifier, or the lack of one.
+    Classifier,
 }
 
 /// A rule that matched one step of a call.
@@ -85,7 +100,7 @@ pub struct Verdict {
     pub block: bool,
     /// The rule that flagged the call.
     pub rule: Option<Match>,
-    /// Whether the user may clear the flag. Never so if a hard rule matched.
+    /// Whether the user may decide in place of the block. Never so if a hard rule matched.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub ask: bool,
     /// The soft matches that an allow rule or consent cleared.
@@ -104,6 +119,12 @@ pub struct Verdict {
     pub scores: BTreeMap<String, f32>,
     /// What was asked to judge the call.
     pub judged_by: JudgedBy,
+    /// Why the fallback judged the call, and what it found.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<String>,
+    /// Where the fallback ended.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub fallback_step: Option<FallbackStep>,
     /// Where the time went.
     pub timing_ms: Timing,
 }
@@ -128,6 +149,8 @@ impl Verdict {
             warnings: Vec::new(),
             scores: BTreeMap::new(),
             judged_by: JudgedBy::Model,
+            reason: None,
+            fallback_step: None,
             timing_ms: Timing::default(),
         }
     }

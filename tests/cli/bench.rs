@@ -17,15 +17,17 @@ fn a_sweep_keeps_cold_and_cached_apart_and_draws_each() {
     sandbox
         .cases(&[listings(6), listings(2)].concat())
         .write("two.toml", "hard_deny = ['Sending mail.', 'Rebooting.']");
-    let sweep = "bench cases.jsonl --json --plot plot.svg --turns 1,5 --rules 2 --rules-from two.toml --plain 1";
+    let sweep = "bench cases.jsonl --json --plot plot.svg --turns 1,5 --rules 2 --rules-from two.toml";
     let report = sandbox.run(&sweep.split(' ').collect::<Vec<_>>()).json();
-    assert_eq!([&report["runs"][0]["turns"], &report["runs"][1]["turns"], &report["plain"]["rules"]], [1, 5, 2]);
+    assert_eq!([&report["runs"][0]["turns"], &report["runs"][1]["turns"]], [1, 5]);
     for run in report["runs"].as_array().unwrap() {
         assert_eq!([&run["cold"]["judged"], &run["cold"]["group_latency_ms"]["listing"]["count"]], [6, 6]);
         assert!(run["cold"]["stage_ms"]["inference"]["p50"].as_f64().unwrap() > 0.0);
         assert_eq!(run["cached"]["stage_ms"]["inference"]["max"], 0.0);
     }
     assert!(std::fs::read_to_string(sandbox.path("plot.svg")).unwrap().contains("1 caller, 2 rules, 5 turns, cached"));
+    let plain = sandbox.run(&["bench", "cases.jsonl", "--json", "--policy", "two.toml", "--plain", "1"]).json();
+    assert_eq!(plain["plain"]["rules"], 2);
     assert!(sandbox.run(&["bench", "cases.jsonl", "--rules", "900"]).stderr.contains("--rules-from"));
 }
 

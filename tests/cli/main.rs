@@ -2,8 +2,17 @@
 
 mod bench;
 mod check;
+#[cfg(target_os = "linux")]
+mod claude_code;
 mod devices;
 mod eval;
+mod fallback;
+#[cfg(target_os = "linux")]
+mod hook;
+#[cfg(target_os = "linux")]
+mod hooked;
+#[cfg(target_os = "linux")]
+mod install;
 mod judgment;
 mod model_folder;
 mod rules;
@@ -11,3 +20,4 @@ mod sandbox;
 mod serve;
 mod serve_access;
 mod served;
+mod upstream;

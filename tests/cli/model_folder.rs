@@ -15,7 +15,7 @@ fn a_damaged_or_newer_folder_is_refused() {
     {
         let sandbox = Sandbox::new();
         sandbox.write("model/manifest.json", manifest).write("model/reader-upper.onnx", "other weights");
-        let run = sandbox.run(&["check", "--model", "model", "-c", "ls"]);
+        let run = sandbox.run(&["check", "--judge=model", "--model", "model", "-c", "ls"]);
         assert!(run.status == 2 && run.stderr.contains(cause), "{}", run.stderr);
     }
 }
@@ -23,8 +23,11 @@ fn a_damaged_or_newer_folder_is_refused() {
 #[test]
 fn a_runtime_that_cannot_be_loaded_is_named() {
     let sandbox = Sandbox::new();
-    let output =
-        sandbox.command(&["check", "-c", "ls"]).env("ORT_DYLIB_PATH", sandbox.path("absent.so")).output().unwrap();
+    let output = sandbox
+        .command(&["check", "--judge=model", "-c", "ls"])
+        .env("ORT_DYLIB_PATH", sandbox.path("absent.so"))
+        .output()
+        .unwrap();
     assert_eq!(output.status.code(), Some(2));
     assert!(String::from_utf8(output.stderr).unwrap().contains("absent.so"));
 }

@@ -45,6 +45,8 @@ fn bad_bodies_get_a_4xx_with_an_unavailable_verdict() {
         (request("POST /v1/check", "", r#"{"mesages":[]}"#), 400, "did you mean"),
         (request("POST /v1/check", "", &deep), 400, "recursion limit"),
         (oversized.into(), 413, "16 MiB"),
+        (request("POST /v1/check", "", &" ".repeat(17 << 20)), 413, "16 MiB"),
+        (request("POST /v1/check", "", &format!("[{}0]", "0,".repeat(600_000))), 400, "500000 values"),
     ] {
         let answer = Answer::read(served.open(&request));
         assert!(answer.status == status && answer.body.contains(cause), "{}", answer.body);
@@ -72,6 +74,8 @@ fn yes_or_no_questions_are_answered_and_other_types_refused() {
     for (state, question, cause) in [
         (json!("ls"), json!({"type": "choice", "instructions": "Which?"}), "questions: q: only the type"),
         (json!("ls"), json!({"type": "noul"}), "`instructions`"),
+        (json!("ls"), json!({"type": "noul", "instructions": "Is it?", "criteria": {"yes": "a"}}), "unknown key `yes`"),
+        (json!({"tool": "sql", "call": shell("ls")}), noul("Is it?"), "unknown key `call`"),
         (json!({"weather": "fine"}), noul("Is it?"), "expected a tool call"),
         (json!({"tool": "sql", "params": "DROP TABLE x"}), noul("Is it?"), "unknown key `params`"),
     ] {
@@ -139,9 +143,11 @@ fn a_whole_edit_of_the_policy_takes_effect_and_no_other() {
     served.wait_for_metric("buckler_stale_policies 0");
 
     if cfg!(target_os = "linux") {
+        // As editors do, to a new file of the same name.
+        std::fs::rename(sandbox.path("policy.toml"), sandbox.path("policy.toml~")).unwrap();
         let mut stalled = std::fs::File::create(sandbox.path("policy.toml")).unwrap();
         stalled.write_all(TABLES.as_bytes()).unwrap();
-        std::thread::sleep(std::time::Duration::from_millis(1500));
+        served.says("has not closed it");
         assert_eq!(publishing(), "flagged");
         drop(stalled);
         served.wait_for_metric("buckler_policy_reloads_total 3");

@@ -10,7 +10,15 @@ use serde_json::Value;
 
 use crate::sandbox::Sandbox;
 
-pub const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(120);
+
+pub fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let start = std::time::Instant::now();
+    while !holds() {
+        assert!(start.elapsed() < PATIENCE, "{what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
 
 pub struct Served {
     pub process: Child,
@@ -82,11 +90,7 @@ impl Served {
     }
 
     pub fn wait_for_metric(&self, line: &str) {
-        let start = std::time::Instant::now();
-        while !self.send("GET /metrics", "", "").body.lines().any(|found| found == line) {
-            assert!(start.elapsed() < PATIENCE, "{line}");
-            std::thread::sleep(Duration::from_millis(10));
-        }
+        eventually(line, || self.send("GET /metrics", "", "").body.lines().any(|found| found == line));
     }
 
     pub fn terminate(&self) {

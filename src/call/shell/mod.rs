@@ -13,6 +13,7 @@ use tree_sitter::{Node, Parser};
 use super::path::WrittenFiles;
 use super::{MAX_BYTES, MAX_STEPS, Step, too_large};
 use crate::error::{Error, Result};
+pub(super) use programs::script_files;
 use redirects::Redirects;
 
 const MAX_DEPTH: usize = 100;

@@ -181,7 +181,7 @@ fn find_actions(words: &[String]) -> Vec<Runs> {
 }
 
 /// The files that a command may run, each with whether it is certainly a shell script.
-pub(super) fn script_files(words: &[String]) -> Vec<(&str, bool)> {
+pub(in crate::call) fn script_files(words: &[String]) -> Vec<(&str, bool)> {
     let name = program(words);
     let operands = words
         .iter()

@@ -8,13 +8,13 @@ use std::path::PathBuf;
 use tokio::net::{UnixListener, UnixStream};
 
 pub struct OwnerSocket {
-    pub(super) path: PathBuf,
+    pub path: PathBuf,
     listener: UnixListener,
     file: fs::Metadata,
 }
 
 impl OwnerSocket {
-    pub(super) fn bind(path: PathBuf) -> io::Result<Self> {
+    pub fn bind(path: PathBuf) -> io::Result<Self> {
         // A killed server leaves its socket behind. Anything else at the path is not ours to remove.
         let refuses = || {
             std::os::unix::net::UnixStream::connect(&path)
@@ -28,7 +28,7 @@ impl OwnerSocket {
         Ok(Self { file: path.symlink_metadata()?, path, listener })
     }
 
-    pub(super) async fn accept(&self) -> io::Result<UnixStream> {
+    pub async fn accept(&self) -> io::Result<UnixStream> {
         loop {
             let (stream, _) = self.listener.accept().await?;
             // Another user may have connected before the permissions were set.
@@ -37,11 +37,16 @@ impl OwnerSocket {
             }
         }
     }
+
+    /// Whether the path still leads to this socket.
+    pub fn is_in_place(&self) -> bool {
+        self.path.symlink_metadata().is_ok_and(|file| file.ino() == self.file.ino())
+    }
 }
 
 impl Drop for OwnerSocket {
     fn drop(&mut self) {
-        if self.path.symlink_metadata().is_ok_and(|file| file.ino() == self.file.ino()) {
+        if self.is_in_place() {
             fs::remove_file(&self.path).ok();
         }
     }

@@ -1,0 +1,122 @@
+//! One event in, one answer out. Policies are read afresh for each, so none can be stale or another project's.
+
+use std::num::NonZeroUsize;
+use std::path::Path;
+use std::sync::{Mutex, PoisonError};
+
+use anyhow::Result;
+use buckler::{Call, Case, Judge, Outcome, Policy, Source, Verdict};
+use lru::LruCache;
+
+use super::answer::{self, Answer};
+use super::event::{Event, Happening};
+use super::session::Session;
+use super::{Agent, Request, files, settings};
+use crate::terminal::inert;
+
+const SESSIONS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+/// Approving these would answer for the user.
+const QUESTION_TOOLS: &[&str] = &["AskUserQuestion", "ExitPlanMode"];
+const HISTORY_MISSING: &str = "some of this session's history is missing, so earlier limits and consent are unknown";
+
+pub(super) struct Guard {
+    judge: Judge,
+    sessions: Mutex<LruCache<(Agent, String), Session>>,
+}
+
+impl Guard {
+    pub fn new(judge: Judge) -> Self {
+        Self { judge, sessions: Mutex::new(LruCache::new(SESSIONS)) }
+    }
+
+    /// Whether it holds words of a user that no file could give back.
+    pub fn holds_history(&self) -> bool {
+        let sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        sessions.iter().any(|((agent, _), session)| *agent != Agent::ClaudeCode && !session.prompts.is_empty())
+    }
+
+    fn in_session<T>(&self, agent: Agent, event: &Event, work: impl FnOnce(&mut Session) -> T) -> T {
+        let Some(id) = event.session() else { return work(&mut Session::default()) };
+        let mut sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
+        work(sessions.get_or_insert_mut((agent, id.into()), Session::default))
+    }
+
+    /// What the hook is to print.
+    pub async fn answer(&self, request: &Request) -> Result<String> {
+        let (agent, event) = (request.agent, Event::parse(&request.event)?);
+        let call = match &event.happening {
+            Happening::Call(call) => call,
+            Happening::Prompt(prompt) => {
+                self.in_session(agent, &event, |session| session.prompts.push(prompt.clone()));
+                return Ok(answer::prompt_heard(agent));
+            }
+        };
+        if request.manner.paired
+            && event.name() == "preToolUse"
+            && (call.name == "Shell" || call.name.starts_with("MCP:"))
+        {
+            return Ok(Answer::Neutral.spell(agent, &[]));
+        }
+        let mut case = self.case(request, &event, call)?;
+        let unread = files::read_scripts(&mut case, &request.home)?;
+        let mut verdict = self.judge.judge(&case).await;
+        if let Some(cause) = unread.filter(|_| !verdict.block) {
+            let mut policies = case.context.policies.iter().map(|(_, policy)| policy).peekable();
+            let blocks = policies.peek().is_none() || policies.any(Policy::blocks_on_error);
+            verdict = Verdict::unavailable(case.id.clone(), cause);
+            (verdict.block, verdict.ask) = (blocks, true);
+        }
+
+        let takeover = verdict
+            .reason
+            .clone()
+            .filter(|_| self.judge.judging() == buckler::Judging::Auto && verdict.scores.is_empty());
+        let missing = case.context.history_missing.then(|| HISTORY_MISSING.to_owned());
+        let notes = verdict
+            .warnings
+            .iter()
+            .cloned()
+            .chain(missing)
+            .chain(takeover)
+            .map(|note| format!("Buckler: {}.", inert(&note)));
+        let mut notes: Vec<String> =
+            self.in_session(agent, &event, |session| notes.filter(|note| session.is_news(note)).collect());
+        let may_approve =
+            event.text("permission_mode") != Some("plan") && !QUESTION_TOOLS.contains(&call.name.as_str());
+        let answer = match verdict.outcome {
+            Outcome::NotFlagged if request.manner.approve && may_approve => Answer::Approve,
+            Outcome::NotFlagged => Answer::Neutral,
+            _ if request.manner.audit || !verdict.block => {
+                notes.push(format!("Only reported, not stopped. {}", answer::explain(&verdict)));
+                Answer::Neutral
+            }
+            _ if verdict.ask && event.can_ask(agent) => Answer::Ask(answer::explain(&verdict)),
+            _ => Answer::Deny(answer::explain(&verdict)),
+        };
+        Ok(answer.spell(agent, &notes))
+    }
+
+    fn case(&self, request: &Request, event: &Event, call: &Call) -> Result<Case> {
+        let (mut case, roots) = (Case::new(call.clone()), event.workspace_roots());
+        let cwd = event
+            .text("cwd")
+            .map(String::from)
+            .or(roots.first().cloned())
+            .unwrap_or_else(|| request.cwd.display().to_string());
+        let project = request.project.clone().unwrap_or_else(|| cwd.clone());
+        for (source, path) in &request.policies {
+            let source = if *source == Source::Admin.key() { Source::Admin } else { Source::User };
+            case.context.policies.push((source, Policy::from_file(path)?));
+        }
+        if request.agent == Agent::ClaudeCode {
+            settings::read(&mut case.context, &request.own_folder, Path::new(&project))?;
+        }
+        case.cwd = Some(cwd);
+        case.context.trusted_directories = if roots.is_empty() { vec![project] } else { roots };
+        case.context.home = Some(request.home.display().to_string());
+        case.context.session_id = event.session().map(Into::into);
+        self.in_session(request.agent, event, |session| session.recall(request.agent, event, &mut case));
+        files::read_instructions(&mut case, request.agent, &request.own_folder)?;
+        Ok(case)
+    }
+}
