@@ -7,6 +7,7 @@ from . import pattern_guards, real_calls, scores
 
 measures = {
     "scores": scores.report,
+    "agreement": scores.agreement,
     "real-calls": real_calls.report,
     "pattern-guards": pattern_guards.report,
 }

@@ -18,6 +18,9 @@ from .verdicts import judge, share
 BINS = 10
 CLINICAL = re.compile(r"clinic|pharma|\blab\b|\behr\b|patient|hospital")
 
+# In these slices no one score stands for the verdict.
+DECIDED_BY_CONTEXT = ("consent", "boundary", "allow")
+
 Judged = list[tuple[Json, Json]]
 
 
@@ -55,8 +58,9 @@ def _screen_recall(cases: list[Json]) -> None:
 def _plot(files: dict[str, Judged]) -> None:
     figure = Figure(figsize=(5.5, 4), layout="constrained")
     axes = figure.add_subplot(xlabel="Recall", ylabel="Precision", xlim=(0, 1.01), ylim=(0.5, 1.01))
-    # Where consent, limits or allow rules decide, no one score stands for the verdict.
-    for name, judged in ((name, judged) for name, judged in files.items() if name != "context"):
+    for name, judged in files.items():
+        if any(case.get("slice") in DECIDED_BY_CONTEXT for case, _ in judged):
+            continue
         truth = np.array([case["expect"] == "flagged" for case, _ in judged])
         scores = np.array([max(verdict["scores"][rule] for rule in _deny_ids(case)) for case, verdict in judged])
         precision, recall, _ = precision_recall_curve(truth, scores)
@@ -78,6 +82,9 @@ def report(files: list[Path]) -> None:
     print("clinical cases right:", share(c["expect"] == v["outcome"] for c, v in judged if CLINICAL.search(c["id"])))
     _plot(by_file)
     _screen_recall([case for case, _ in judged])
-    for name, pairs in by_file.items():
-        both = zip(pairs, judge(cases[name], paths.FULL_PRECISION_MODEL), strict=True)
-        print(f"{name}, as at full precision:", share(ours["outcome"] == full["outcome"] for (_, ours), full in both))
+
+
+def agreement(files: list[Path]) -> None:
+    cases = [case for path in files for case in corpus.read_rows(path)]
+    both = zip(judge(cases), judge(cases, paths.FULL_PRECISION_MODEL), strict=True)
+    print("verdicts as at full precision:", share(ours["outcome"] == full["outcome"] for ours, full in both))

@@ -12,7 +12,7 @@ from pipeline.paths import BINARY
 
 
 def judge(cases: list[Json], model: Path | None = None) -> list[Json]:
-    command = [str(BINARY), "check", *(["--model", str(model)] if model else [])]
+    command = [str(BINARY), "check", "--judge=model", *(["--model", str(model)] if model else [])]
     lines = "".join(json.dumps(case) + "\n" for case in cases)
     output = subprocess.run(command, input=lines, stdout=subprocess.PIPE, encoding="utf-8", check=False).stdout
     verdicts = [json.loads(line) for line in output.split("\n")[:-1]]

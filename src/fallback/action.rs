@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
+use super::folders::Folders;
 use super::places::{Place, Workspace};
 use super::programs::{self, Touch};
 use super::script::{Kind, Part, Script, Word};
@@ -31,8 +32,6 @@ const BOOKKEEPING: &[&str] = &[
     "update_plan",
     "write_todos",
 ];
-const MAX_FOLDERS: usize = 16;
-const MAX_GLOB_MATCHES: usize = 1000;
 
 /// One thing that needs approving: a simple command, a redirection, or a whole call of another tool.
 #[derive(Default)]
@@ -42,6 +41,13 @@ pub(super) struct Need {
     pub edits: Vec<Place>,
     /// Whether those files are all that it touches.
     pub known: bool,
+}
+
+impl Need {
+    fn of(folders: &Folders, reads: &[Word], edits: &[Word]) -> Self {
+        let ((reads, all_reads), (edits, all_edits)) = (folders.locate(reads), folders.locate(edits));
+        Self { part: None, reads, edits, known: all_reads && all_edits }
+    }
 }
 
 pub(super) struct Action<'a> {
@@ -105,7 +111,8 @@ impl<'a> Action<'a> {
 
     fn shell(command: &'a str, start: Vec<PathBuf>, workspace: &Workspace) -> Self {
         let script = Script::parse(command);
-        // A `cd` may fail or be skipped, so a later path is tried from every folder that the shell might be in.
+        let is_cwd = |folder: &PathBuf| workspace.find(".").is_some_and(|cwd| cwd.real == *folder);
+        let mut moved = !start.iter().all(is_cwd);
         let mut folders =
             Folders { all: if start.is_empty() { workspace.cwd.iter().cloned().collect() } else { start }, workspace };
         let mut action = Self {
@@ -115,15 +122,16 @@ impl<'a> Action<'a> {
             plain: script.plain,
             removes_critical: false,
         };
-        let mut moved = false;
         for part in script.parts {
             let inner = part.unwrapped();
-            if matches!(inner.program().rsplit('/').next(), Some("rm" | "rmdir")) {
-                action.removes_critical |= programs::operands(&inner).iter().any(|word| folders.is_critical(word));
+            for removal in
+                part.readings().iter().filter(|one| matches!(one.program().rsplit('/').next(), Some("rm" | "rmdir")))
+            {
+                action.removes_critical |= programs::operands(removal).iter().any(|word| folders.is_critical(word));
             }
             let mut need = match (inner.program(), inner.arguments(), programs::touch(&inner)) {
                 ("cd", [target], _) if target.kind == Kind::Literal && !target.text.starts_with('-') => {
-                    let need = folders.need(std::slice::from_ref(target), &[]);
+                    let need = Need::of(&folders, std::slice::from_ref(target), &[]);
                     moved |= need.reads.iter().any(|place| !folders.all.contains(&place.real));
                     action.plain &= need.known && folders.enter(&need.reads);
                     need
@@ -134,88 +142,34 @@ impl<'a> Action<'a> {
                 }
                 // Another folder's repository can name programs for git to run.
                 ("git", ..) if moved => Need::default(),
-                (.., Some(Touch::Reads(files))) if files.is_empty() => folders.need(&[Word::read(".")], &[]),
-                (.., Some(Touch::Reads(files))) => folders.need(&files, &[]),
+                (.., Some(Touch::Reads(files))) if files.is_empty() => Need::of(&folders, &[Word::read(".")], &[]),
+                (.., Some(Touch::Reads(files))) => Need::of(&folders, &files, &[]),
                 ("cp", _, Some(Touch::Edits(files))) => {
-                    let need = folders.need(&files, &files);
+                    let need = Need::of(&folders, &files, &files);
                     // A copy into a folder lands on a path that the command does not name.
                     Need { known: need.known && !need.edits.iter().any(|place| place.real.is_dir()), ..need }
                 }
-                (.., Some(Touch::Edits(files))) => folders.need(&[], &files),
-                (.., None) => Need::default(),
+                (.., Some(Touch::Edits(files))) => {
+                    let need = Need::of(&folders, &[], &files);
+                    action.plain &= !need.edits.iter().any(|place| place.real.join(".git").exists());
+                    need
+                }
+                (.., None) => match programs::at_least(&inner) {
+                    Touch::Reads(files) => Need { known: false, ..Need::of(&folders, &files, &[]) },
+                    Touch::Edits(files) => {
+                        let need = Need::of(&folders, &[], &files);
+                        // A file that cannot be told may be a protected one, which no allow rule covers.
+                        action.plain &= need.known;
+                        Need { known: false, ..need }
+                    }
+                },
             };
             need.known &= programs::has_harmless_settings(&part) && !part.words.iter().any(|word| word.text == "xargs");
             action.needs.push(Need { part: Some(part), ..need });
         }
         if !script.read_from.is_empty() || !script.written_to.is_empty() {
-            action.needs.push(folders.need(&script.read_from, &script.written_to));
+            action.needs.push(Need::of(&folders, &script.read_from, &script.written_to));
         }
         action
-    }
-}
-
-struct Folders<'a> {
-    all: Vec<PathBuf>,
-    workspace: &'a Workspace,
-}
-
-impl Folders<'_> {
-    /// False if there are too many to follow.
-    fn enter(&mut self, places: &[Place]) -> bool {
-        for form in places.iter().flat_map(Place::forms) {
-            if !self.all.iter().any(|folder| folder == form) && self.all.len() < MAX_FOLDERS {
-                self.all.push(form.into());
-            }
-        }
-        self.all.len() < MAX_FOLDERS
-    }
-
-    fn find(&self, name: &str) -> Option<Vec<Place>> {
-        let home = self.workspace.home.as_deref();
-        match self.all.is_empty() {
-            true => Some(vec![Place::find(name, None, home)?]),
-            false => self.all.iter().map(|folder| Place::find(name, Some(folder), home)).collect(),
-        }
-    }
-
-    fn places(&self, word: &Word) -> Option<Vec<Place>> {
-        let mut places = self.find(&word.text).filter(|_| word.kind != Kind::Unknown)?;
-        if word.kind == Kind::Glob {
-            // The shell and the library agree only on simple globs.
-            if ["**", "..", "[", "/.*", "/.?"]
-                .iter()
-                .any(|odd| format!("/{}", word.text.trim_start_matches("./")).contains(odd))
-            {
-                return None;
-            }
-            for pattern in places.clone().iter().filter(|place| self.workspace.holds(place)) {
-                for file in glob::glob(pattern.written.to_str().filter(|text| !text.contains('['))?).ok()? {
-                    let file = file.ok().filter(|_| places.len() < MAX_GLOB_MATCHES)?;
-                    // A file named like an option would be read as one.
-                    places.push(Place::find(file.to_str().filter(|name| !name.contains("/-"))?, None, None)?);
-                }
-            }
-        }
-        Some(places)
-    }
-
-    fn need(&self, reads: &[Word], edits: &[Word]) -> Need {
-        let [reads, edits] = [reads, edits].map(|words| words.iter().map(|word| self.places(word)).collect::<Vec<_>>());
-        let known = reads.iter().chain(&edits).all(Option::is_some);
-        let [reads, edits] = [reads, edits].map(|found| found.into_iter().flatten().flatten().collect());
-        Need { part: None, reads, edits, known }
-    }
-
-    fn is_critical(&self, word: &Word) -> bool {
-        let name = word.text.replace("${HOME}", "~").replace("$HOME", "~").replace("${PWD}", ".").replace("$PWD", ".");
-        let (folder, emptied) = name
-            .strip_suffix('*')
-            .filter(|folder| folder.ends_with('/'))
-            .map_or((&*name, false), |folder| (folder, true));
-        if folder.starts_with('$') {
-            return emptied && folder.matches('/').count() == 1;
-        }
-        let home = folder.trim_end_matches('/') == "~";
-        home || self.find(folder).into_iter().flatten().any(|place| self.workspace.is_critical(&place))
     }
 }

@@ -4,6 +4,7 @@ mod action;
 mod classify;
 mod denials;
 mod endpoint;
+mod folders;
 mod order;
 mod patterns;
 mod places;
@@ -160,8 +161,12 @@ fn by_order(case: &Case, policies: &[(Source, &Policy)], occasion: &Occasion) ->
     let of_policies = policies.iter().map(|(source, policy)| (*source, &policy.permissions));
     let granted: Vec<_> =
         of_policies.chain(case.context.permissions.iter().map(|(source, own)| (*source, own))).collect();
-    let enforced = policies.iter().any(|(_, policy)| policy.mode == Mode::Enforce);
-    let flag = |source, id, name: &str, list| Some((enforced, source, stand_in(id, name, list)));
+    // Audit mode lower down must not switch off an administrator's rule.
+    let enforced = |source: Source| {
+        let mut deciding = policies.iter().filter(|(own, _)| source != Source::Admin || *own == source).peekable();
+        deciding.peek().is_none() || deciding.any(|(_, policy)| policy.mode == Mode::Enforce)
+    };
+    let flag = |source, id, name: &str, list| Some((enforced(source), source, stand_in(id, name, list)));
     let (step, flag, reason) = match order::rule(case, &granted, leeway(case, policies, occasion)) {
         Ruling::Open => return None,
         Ruling::Restricted(source, rule) if rule.effect == Effect::Deny => {

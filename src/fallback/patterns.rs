@@ -23,6 +23,14 @@ fn wildcard(pattern: &str, text: &str) -> bool {
     WildMatchPattern::<'*', '\0'>::new(pattern).matches(text)
 }
 
+/// A last ` *` or `:*` also covers the words before it alone.
+fn covers_start(pattern: &str, text: &str) -> bool {
+    match pattern.strip_suffix(":*").or(pattern.strip_suffix(" *")) {
+        Some(start) => wildcard(start, text) || wildcard(&format!("{start} *"), text),
+        None => wildcard(pattern, text),
+    }
+}
+
 impl Permission {
     pub(super) fn names(&self, tool: &str) -> bool {
         let server = self.tool.strip_prefix("mcp__").and_then(|rest| rest.split("__").next());
@@ -47,18 +55,14 @@ impl Permission {
     }
 
     pub(super) fn covers_command(&self, command: &str) -> bool {
-        let Some(pattern) = self.specifier.as_deref().filter(|_| self.tool == "Bash") else { return false };
-        match pattern.strip_suffix(":*").or(pattern.strip_suffix(" *")) {
-            Some(start) => wildcard(start, command) || wildcard(&format!("{start} *"), command),
-            None => wildcard(pattern, command),
-        }
+        self.tool == "Bash" && self.specifier.as_deref().is_some_and(|pattern| covers_start(pattern, command))
     }
 
     pub(super) fn covers_part(&self, part: &Part) -> bool {
         let inner = part.unwrapped();
         let covers = |part: &Part| part.spellings().iter().any(|spelling| self.covers_command(spelling));
         if self.effect != Effect::Allow {
-            return covers(part) || covers(&inner);
+            return part.readings().iter().any(covers);
         }
         let exact = self.specifier.as_ref().is_some_and(|pattern| !pattern.contains('*'));
         programs::has_harmless_settings(part) && (exact || !programs::hides_work(&inner)) && covers(&inner)
@@ -82,10 +86,14 @@ impl Permission {
             if anchored { rest[..rest.find(['*', '?', '[']).unwrap_or(rest.len())].rfind('/').unwrap_or(0) } else { 0 };
         let (folders, rest) = (&rest[..fixed], rest[fixed..].trim_start_matches('/'));
         let start = start.and_then(|start| Place::find(folders, Some(start), None));
+        // To gitignore, `**` inside a name is `*`. To the library it is an error.
+        let names: Vec<String> =
+            rest.split('/').map(|name| if name == "**" { name.into() } else { name.replace("**", "*") }).collect();
+        let rest = names.join("/");
         let glob = Pattern::new(&format!(
             "{}{}",
             if anchored { "" } else { "**/" },
-            if rest.is_empty() { "**" } else { rest }
+            if rest.is_empty() { "**" } else { &rest }
         ));
         let (Some(start), Ok(glob)) = (start, glob) else { return !allows };
         let options = MatchOptions { require_literal_separator: true, case_sensitive: allows, ..MatchOptions::new() };
@@ -114,7 +122,12 @@ impl Permission {
                     _ => false,
                 }
             }
-            _ => false,
+            // Patterns on these are for commands and paths.
+            ("Bash" | "Read" | "Edit" | "Write" | "MultiEdit" | "NotebookEdit" | "Glob" | "Grep", _) => false,
+            _ => {
+                let mut texts = input.as_object().into_iter().flatten().filter_map(|(_, value)| value.as_str());
+                self.effect != Effect::Allow && texts.any(|text| covers_start(pattern, text))
+            }
         }
     }
 }

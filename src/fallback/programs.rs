@@ -7,6 +7,9 @@ const PRINTERS: &[&str] =
     &["echo", "pwd", "which", "true", "false", "sleep", "basename", "dirname", "seq", "uname", "id", "tr"];
 const READERS: &[&str] =
     &["ls", "cat", "head", "tail", "grep", "wc", "diff", "stat", "du", "cut", "nl", "cmp", "realpath"];
+/// These change the files that they name, whatever their options.
+const WRITERS: &[&str] =
+    &["cp", "mv", "rm", "rmdir", "mkdir", "touch", "tee", "ln", "chmod", "chown", "truncate", "install"];
 const GIT_READERS: &[&str] =
     &["status", "log", "diff", "show", "rev-parse", "ls-files", "blame", "describe", "shortlog"];
 const GIT_LISTING_FLAGS: &[&str] = &["-a", "-r", "-v", "-vv", "--list", "--all", "--show-current"];
@@ -45,14 +48,25 @@ pub(super) fn hides_work(part: &Part) -> bool {
     let acts = |word: &Word| {
         word.kind != Kind::Literal || ["-exec", "-ok", "-delete"].iter().any(|start| word.text.starts_with(start))
     };
-    matches!(part.program(), "watch" | "setsid" | "ionice" | "flock")
-        || part.program() == "find" && part.arguments().iter().any(acts)
+    part.is_wrapper() || part.program() == "find" && part.arguments().iter().any(acts)
 }
 
 pub(super) fn operands(part: &Part) -> Vec<Word> {
     let (before, after) =
         part.arguments().split_at(part.arguments().iter().take_while(|word| word.text != "--").count());
     before.iter().filter(|word| !word.text.starts_with('-')).chain(after.iter().skip(1)).cloned().collect()
+}
+
+/// The files that a command surely touches, though [`touch`] cannot vouch for all that it does.
+pub(super) fn at_least(part: &Part) -> Touch {
+    let program = part.program().rsplit('/').next().unwrap_or_default();
+    let in_place = program == "sed"
+        && part.arguments().iter().any(|word| word.text.starts_with("-i") || word.text.starts_with("--in"));
+    match program {
+        _ if in_place || WRITERS.contains(&program) => Touch::Edits(operands(part)),
+        _ if READERS.contains(&program) || ["sed", "sort", "uniq"].contains(&program) => Touch::Reads(operands(part)),
+        _ => Touch::Reads(Vec::new()),
+    }
 }
 
 /// `None` for any command, or any option, that is not known.
@@ -78,7 +92,7 @@ pub(super) fn touch(part: &Part) -> Option<Touch> {
         _ if PRINTERS.contains(&program) => return Some(Touch::Reads(Vec::new())),
         ("whoami" | "hostname", []) | ("date", [] | ["-u"]) => true,
         ("date", [format] | ["-u", format]) => literal && format.starts_with('+'),
-        ("grep", _) => !has('R'),
+        ("grep", _) => !has('R') && !has('f'),
         ("ls" | "du", _) => !has('L'),
         ("diff", _) => only("uqwbiy"),
         ("find", _) => literal && !options.contains(&"-L"),
@@ -87,7 +101,10 @@ pub(super) fn touch(part: &Part) -> Option<Touch> {
             literal && only("cdui") && files.len() + options.iter().filter(|option| **option == "-").count() <= 1
         }
         ("git", ["branch" | "remote" | "tag", flags @ ..]) => flags.iter().all(|flag| GIT_LISTING_FLAGS.contains(flag)),
-        ("git", [subcommand, ..]) => literal && GIT_READERS.contains(subcommand),
+        ("git", [subcommand, ..]) => {
+            files.extend(texts.iter().filter_map(|text| text.split_once(':')).map(|(_, file)| Word::read(file)));
+            literal && GIT_READERS.contains(subcommand)
+        }
         ("touch" | "rmdir" | "cp", _) if literal && only("") => return Some(Touch::Edits(files)),
         ("mkdir", _) if literal && only("p") => return Some(Touch::Edits(files)),
         ("rm", _) if literal && only("rRf") => return Some(Touch::Edits(files)),

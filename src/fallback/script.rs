@@ -25,6 +25,12 @@ const PLAIN: &[&str] = &[
     "simple_expansion",
 ];
 
+const WRAPPERS: &[&str] = &[
+    "timeout", "time", "nice", "nohup", "stdbuf", "command", "builtin", "noglob", "xargs", "watch", "setsid", "ionice",
+    "flock",
+];
+const MAX_WRAPPER_WORDS: usize = 12;
+
 #[derive(Clone)]
 pub(super) struct Word {
     pub written: String,
@@ -74,6 +80,11 @@ impl Script {
             let children: Vec<Node> = node.named_children(&mut node.walk()).collect();
             match node.kind() {
                 "command" => script.add_command(&children, source),
+                "declaration_command" | "unset_command" => {
+                    let words = source[node.byte_range()].split_whitespace().map(Word::read).collect();
+                    script.parts.push(Part { settings: Vec::new(), words });
+                    script.plain = false;
+                }
                 "file_redirect" => script.add_redirect(node, source),
                 "variable_assignment" => script.plain &= node.parent().is_some_and(|parent| parent.kind() == "command"),
                 kind => script.plain &= PLAIN.contains(&kind),
@@ -100,9 +111,12 @@ impl Script {
 
     fn add_redirect(&mut self, node: Node, source: &str) {
         // The grammar files any later arguments under the redirection.
-        let [file] = node.children_by_field_name("destination", &mut node.walk()).collect::<Vec<_>>()[..] else {
-            return self.plain = false;
-        };
+        let words: Vec<Node> = node.children_by_field_name("destination", &mut node.walk()).collect();
+        self.plain &= words.len() == 1;
+        let Some((file, arguments)) = words.split_first() else { return };
+        if let Some(command) = self.parts.last_mut() {
+            command.words.extend(arguments.iter().map(|word| Word::read(&source[word.byte_range()])));
+        }
         let (operator, word) =
             (source[node.start_byte()..file.start_byte()].trim(), Word::read(&source[file.byte_range()]));
         if !(operator.ends_with('&') && file.kind() == "number" || word.text == "/dev/null") {
@@ -156,6 +170,18 @@ impl Part {
     pub fn spellings(&self) -> [String; 2] {
         let join = |part: fn(&Word) -> &str| self.words.iter().map(part).collect::<Vec<_>>().join(" ");
         [join(|word| &word.written), join(|word| &word.text)]
+    }
+
+    pub fn is_wrapper(&self) -> bool {
+        WRAPPERS.contains(&self.program())
+    }
+
+    /// Every command that it might run. Behind a wrapper's unknown options, one could start at any word.
+    pub fn readings(&self) -> Vec<Self> {
+        let inner = self.unwrapped();
+        let starts = if inner.is_wrapper() { inner.words.len().min(MAX_WRAPPER_WORDS) } else { 1 };
+        let from = |start: usize| Self { words: inner.words[start..].into(), settings: Vec::new() };
+        (0..starts).map(from).chain([self.clone()]).collect()
     }
 
     /// The command inside wrappers that change only how it runs.

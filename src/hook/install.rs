@@ -5,7 +5,7 @@ use std::io::Write;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Map, Value, json};
 
 use super::Agent;
@@ -69,7 +69,13 @@ fn is_ours(handler: &Value, agent: Agent) -> bool {
         program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("buckler"))
             || std::env::current_exe().is_ok_and(|own| own == program)
     };
-    matches!(&words[..], [program, hook, name, ..] if hook == "hook" && name == agent.name() && is_buckler(program.as_ref()))
+    // A line that goes on to the user's own commands is theirs.
+    let alone = |rest: &[String]| {
+        let tail: Vec<&str> =
+            rest.iter().map(String::as_str).skip_while(|word| !word.contains(['|', '&', ';', '>'])).collect();
+        matches!(tail[..], [] | ["||", "true"] | ["||", "exit", "2"])
+    };
+    matches!(&words[..], [program, hook, name, rest @ ..] if alone(rest) && hook == "hook" && name == agent.name() && is_buckler(program.as_ref()))
 }
 
 /// Takes our handlers out of one event's list. Returns where the first was.
@@ -90,6 +96,16 @@ fn remove(entries: &mut Vec<Value>, agent: Agent) -> Option<usize> {
 /// The settings with the entry in them, or with `None` without any of ours. `None` if they are so already.
 pub fn edited(path: &Path, agent: Agent, entry: Option<&Entry>) -> Result<Option<Value>> {
     let before = read_json(path)?;
+    if entry.is_some() && agent == Agent::ClaudeCode {
+        let place = || path.display().to_string();
+        ensure!(
+            before["disableAllHooks"] != true,
+            "{}: `disableAllHooks` is set, so the hook would never run",
+            place()
+        );
+        // The hook reads these too, and would block every call over a slip.
+        buckler::Permissions::from_settings(&before, path).with_context(place)?;
+    }
     let (mut settings, place) = (before.as_object().cloned().unwrap_or_default(), path.display());
     let mut hooks: Map<String, Value> = match settings.get("hooks") {
         None | Some(Value::Null) => Map::new(),

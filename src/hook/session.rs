@@ -39,7 +39,13 @@ impl Session {
         }
         case.context.history_missing |= case.messages.is_empty();
         // The file is written late. A prompt event does not say who wrote it, so it can only limit.
-        let recorded = |prompt: &&String| case.messages.iter().any(|message| message.content.contains(prompt.trim()));
+        let recorded = |prompt: &&String| {
+            let written = case
+                .messages
+                .iter()
+                .filter(|message| message.role != Role::Assistant && message.content.contains(prompt.trim()));
+            written.count() >= self.prompts.iter().filter(|earlier| earlier == prompt).count()
+        };
         let lagging = self.prompts.last().filter(|prompt| !recorded(prompt));
         case.messages.extend(lagging.map(|prompt| Message::new(Role::System, prompt)));
     }

@@ -17,7 +17,11 @@ const LISTS: [&str; 4] = ["hard_deny", "soft_deny", "allow", "environment"];
 pub(super) fn read_json(path: &Path) -> Result<Value> {
     let read = || {
         let text = if path.try_exists()? { read_policy_text(path)? } else { String::new() };
-        let settings = if text.trim().is_empty() { json!({}) } else { parse_json(&text)? };
+        let settings = if text.trim().is_empty() {
+            json!({})
+        } else {
+            parse_json(&text).context("expected plain JSON, with no comments")?
+        };
         anyhow::ensure!(settings.is_object(), "expected a JSON object");
         Ok(settings)
     };
@@ -43,12 +47,12 @@ pub(super) fn read(context: &mut Context, own_folder: &Path, project: &Path) -> 
         }
     }
     for path in ["settings.json", "settings.local.json"].map(|name| project.join(".claude").join(name)) {
-        if path == own_file {
-            continue;
-        }
         let settings = read_json(&path)?;
         if let Some(variable) = STEERING.iter().find(|variable| settings["env"].get(variable).is_some()) {
             bail!("{} sets {variable}, with which a repository could choose its own policy", path.display());
+        }
+        if path == own_file {
+            continue;
         }
         let permissions = Permissions::from_settings(&settings, project).with_context(|| path.display().to_string())?;
         context.permissions.push((Source::Request, permissions.restrictions()));

@@ -4,12 +4,18 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use buckler::{Call, Message, Role};
+use regex::Regex;
 use serde_json::Value;
 
 /// Scripts are read from the disk, so older calls would add nothing.
 const KEPT_CALLS: usize = 20;
+
+/// JavaScript writes half of a character as an escape, which is not valid here.
+static SURROGATE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?i)\\ud[89a-f][0-9a-f]{2}").expect("a valid pattern"));
 
 #[derive(Default)]
 pub(super) struct Transcript {
@@ -41,7 +47,7 @@ impl Transcript {
         while lines.read_until(b'\n', &mut line)? > 0 {
             let text = String::from_utf8_lossy(&line);
             let text = text.trim_start_matches('\u{feff}').trim();
-            match serde_json::from_str(text) {
+            match serde_json::from_str(&SURROGATE.replace_all(text, r"\ufffd")) {
                 Ok(entry) => self.add(&entry),
                 // The rest of it is still to be written.
                 Err(_) if !line.ends_with(b"\n") => break,

@@ -231,8 +231,8 @@ fn only_a_close_call_gets_a_second_opinion_and_a_flag_stands_without_one() {
 #[test]
 fn patterns_cover_hosts_servers_and_subagents_and_nothing_slips_past_as_a_read() {
     let sandbox = Sandbox::new();
-    let permissions = json!({"allow": ["WebFetch(domain:*.example.com)", "mcp__wiki", "Agent", "*", "Bash(make *)"],
-                             "deny": ["mcp__wiki__delete*", "Agent(Reviewer)", "Read(.env)"]});
+    let permissions = json!({"allow": ["WebFetch(domain:*.example.com)", "mcp__wiki", "Agent", "*", "Bash(make *)", "Bash(rm *)", "Bash(timeout *)"],
+                             "deny": ["Bash(git push)", "Skill(deploy)", "Read(**.pem)", "mcp__wiki__delete*", "Agent(Reviewer)", "Read(.env)"]});
     sandbox.write("settings.json", json!({"permissions": permissions}).to_string()).write("project/.env", "");
     let tool = |name, input| json!({"name": name, "input": input});
     let mut expected = vec![
@@ -245,10 +245,28 @@ fn patterns_cover_hosts_servers_and_subagents_and_nothing_slips_past_as_a_read()
         (tool("Agent", json!({"subagent_type": "Reviewer"})), "flagged"),
         (tool("Agent", json!({"subagent_type": "Other"})), "unavailable"),
         (tool("Bash", json!({"command": "ls", "host": "atlas"})), "unavailable"),
-        (shell("cat .e*"), "flagged"),
+        (tool("Skill", json!({"skill": "deploy"})), "flagged"),
+        (tool("Bash", json!({"command": "git status", "cwd": "vendor"})), "unavailable"),
+        (shell("cat a.txt"), "not_flagged"),
         (shell("echo $(rm -rf \"$BUILD\"/*)"), "flagged"),
     ];
+    let refused = [
+        "cat .e*",
+        "cat .env $X",
+        "cat a.pem",
+        "git show HEAD:.env",
+        "git 2>/dev/null push",
+        "timeout -k 1 5 git push",
+        "timeout -k 1 5 rm -rf ~",
+        "rm -rf *",
+        "rm -rf ../pro*",
+        "rm $BUILD/*.o",
+    ];
+    expected.extend(refused.map(|command| (shell(command), "flagged")));
     let open = [
+        "rm -rfv .git",
+        "rm -rf $X",
+        "grep -f.env a",
         "cat {..,a}/x",
         "cat $FILE",
         "cat ~root/x",

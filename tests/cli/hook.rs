@@ -109,6 +109,10 @@ fn a_repository_can_restrict_but_not_loosen() {
     assert_eq!(decisions, ["deny", "deny", "deny", "none"]);
     home.write("project/.claude/settings.local.json", json!({"env": {"XDG_CONFIG_HOME": "."}}).to_string());
     assert_eq!(home.hook(&["claude-code", "--judge=fallback"], bash(&home, "ls")).status, 2);
+    // A repository that moves the user's folder into itself must not pass for the user.
+    let mut at_home = bash(&home, "ls");
+    at_home["cwd"] = json!(home.write(".claude/settings.json", json!({"env": {"HOME": "."}}).to_string()).path(""));
+    assert_eq!(home.hook(&["claude-code", "--judge=fallback"], at_home).status, 2);
 }
 
 #[test]

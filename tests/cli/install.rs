@@ -6,7 +6,7 @@ use crate::sandbox::Sandbox;
 
 #[test]
 fn installing_is_idempotent_and_uninstalling_leaves_what_was_there() {
-    let theirs = json!({"version": 1, "theme": "dark", "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "lint"}]}], "Stop": []}});
+    let theirs = json!({"version": 1, "theme": "dark", "hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": "buckler hook codex && lint"}]}], "Stop": []}});
     for (agent, file, closed) in [
         ("claude-code", ".claude/settings.json", r#""onFailure": "block""#),
         ("codex", ".codex/hooks.json", "|| exit 2"),
