@@ -15,7 +15,7 @@ from .paths import DATA, DEFAULT_RULES
 Json = dict[str, Any]
 Split = Literal["train", "calibrate", "test"]
 
-CALIBRATION_AUTHORS = {"broad", "elm", "quill"}
+CALIBRATION_AUTHORS = {"broad", "elm", "heath", "quill"}
 REPOSITORY_SPLITS: dict[str, Split] = {
     "PackmindHub/context-evaluator": "calibrate",
     "ClusterCockpit/cc-backend": "test",
