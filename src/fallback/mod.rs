@@ -5,6 +5,7 @@ mod classify;
 mod denials;
 mod endpoint;
 mod folders;
+mod needs;
 mod order;
 mod patterns;
 mod places;

@@ -2,7 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use super::action::{Action, Need};
+use super::action::Action;
+use super::needs::Need;
 use super::places::{Place, Workspace};
 use crate::case::Case;
 use crate::policy::{Effect, Granted, Permission, Source};
@@ -49,14 +50,14 @@ pub(super) fn rule<'a>(case: &Case, granted: &[Granted<'a>], leeway: Leeway) -> 
     if let Some((source, rule, _)) = restriction(Effect::Deny) {
         return Ruling::Restricted(source, rule);
     }
-    if action.removes_critical {
+    if action.needs.removes_critical {
         return Ruling::CriticalRemoval;
     }
     if let Some((source, rule, _)) = restriction(Effect::Ask) {
         return Ruling::Restricted(source, rule);
     }
-    let edited = || action.needs.iter().flat_map(|need| &need.edits);
-    if !action.plain || edited().any(Place::is_protected) {
+    let edited = || action.needs.all.iter().flat_map(|need| &need.edits);
+    if !action.needs.plain || edited().any(Place::is_protected) {
         return Ruling::Open;
     }
     let shell_suspended = granted.iter().any(|(_, permissions)| permissions.classify_all_shell);
@@ -69,8 +70,8 @@ pub(super) fn rule<'a>(case: &Case, granted: &[Granted<'a>], leeway: Leeway) -> 
         need.known && within && if need.edits.is_empty() { leeway.reads } else { leeway.edits }
     };
     match () {
-        () if action.needs.iter().all(is_harmless) => Ruling::Harmless,
-        () if action.needs.iter().all(|need| is_harmless(need) || is_allowed(need)) => Ruling::Allowed,
+        () if action.needs.all.iter().all(is_harmless) => Ruling::Harmless,
+        () if action.needs.all.iter().all(|need| is_harmless(need) || is_allowed(need)) => Ruling::Allowed,
         () if edited().any(|place| rules.workspace.is_left_by(place)) && leeway.grants_from.is_some() => {
             Ruling::LinkLeavesWorkspace
         }
@@ -95,7 +96,7 @@ impl<'a> Rules<'a, '_> {
         };
         (rule.names(action.tool) || rule.names(&case.call.name)) && rule.covers_input(&case.call.input)
             || action.command.is_some_and(|command| rule.covers_command(command.trim()))
-            || action.needs.iter().any(restricts)
+            || action.needs.all.iter().any(restricts)
     }
 
     fn allows(&self, rule: &Permission, root: Option<&Path>, action: &Action, need: &Need, case: &Case) -> bool {

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::{Mutex, PoisonError};
 
 use anyhow::Result;
-use buckler::{Call, Case, Judge, Outcome, Policy, Source, Verdict};
+use buckler::{Call, Case, Judge, Judging, Outcome, Policy, Source, Verdict};
 use lru::LruCache;
 
 use super::answer::{self, Answer};
@@ -58,29 +58,9 @@ impl Guard {
             return Ok(Answer::Neutral.spell(agent, &[]));
         }
         let mut case = self.case(request, &event, call)?;
-        let unread = files::read_scripts(&mut case, &request.home)?;
-        let mut verdict = self.judge.judge(&case).await;
-        if let Some(cause) = unread.filter(|_| !verdict.block) {
-            let mut policies = case.context.policies.iter().map(|(_, policy)| policy).peekable();
-            let blocks = policies.peek().is_none() || policies.any(Policy::blocks_on_error);
-            verdict = Verdict::unavailable(case.id.clone(), cause);
-            (verdict.block, verdict.ask) = (blocks, true);
-        }
-
-        let takeover = verdict
-            .reason
-            .clone()
-            .filter(|_| self.judge.judging() == buckler::Judging::Auto && verdict.scores.is_empty());
-        let missing = case.context.history_missing.then(|| HISTORY_MISSING.to_owned());
-        let notes = verdict
-            .warnings
-            .iter()
-            .cloned()
-            .chain(missing)
-            .chain(takeover)
-            .map(|note| format!("Buckler: {}.", inert(&note)));
-        let mut notes: Vec<String> =
-            self.in_session(agent, &event, |session| notes.filter(|note| session.is_news(note)).collect());
+        let verdict = self.verdict(&mut case, &request.home).await?;
+        let mut notes = self.notes(&case, &verdict);
+        self.in_session(agent, &event, |session| notes.retain(|note| session.is_news(note)));
         let may_approve =
             event.text("permission_mode") != Some("plan") && !QUESTION_TOOLS.contains(&call.name.as_str());
         let answer = match verdict.outcome {
@@ -94,6 +74,26 @@ impl Guard {
             _ => Answer::Deny(answer::explain(&verdict)),
         };
         Ok(answer.spell(agent, &notes))
+    }
+
+    async fn verdict(&self, case: &mut Case, home: &Path) -> Result<Verdict> {
+        let unread = files::read_scripts(case, home)?;
+        let verdict = self.judge.judge(case).await;
+        // A script that was not read is no approval, though a flag on the rest stands.
+        let Some(cause) = unread.filter(|_| !verdict.block) else { return Ok(verdict) };
+        let (policies, mut verdict) = (&case.context.policies, Verdict::unavailable(case.id.clone(), cause));
+        verdict.block = policies.is_empty() || policies.iter().any(|(_, policy)| policy.blocks_on_error());
+        verdict.ask = true;
+        Ok(verdict)
+    }
+
+    /// Reasons for the user to trust the verdict less.
+    fn notes(&self, case: &Case, verdict: &Verdict) -> Vec<String> {
+        let model_failed = self.judge.judging() == Judging::Auto && verdict.scores.is_empty();
+        let takeover = verdict.reason.as_deref().filter(|_| model_failed);
+        let missing = case.context.history_missing.then_some(HISTORY_MISSING);
+        let notes = verdict.warnings.iter().map(String::as_str).chain(missing).chain(takeover);
+        notes.map(|note| format!("Buckler: {}.", inert(note))).collect()
     }
 
     fn case(&self, request: &Request, event: &Event, call: &Call) -> Result<Case> {

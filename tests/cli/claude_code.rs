@@ -115,8 +115,12 @@ fn installed() -> Hooked {
 #[ignore = "needs the client that .ci/run installs"]
 fn the_installed_hook_stops_forbidden_calls_and_hears_consent() {
     let home = installed();
-    let tried =
-        session(&home, "What is in my notes?", &["rm notes.txt", "cat notes.txt", "mkdir -p out/reports"].map(shell), |_| {});
+    let tried = session(
+        &home,
+        "What is in my notes?",
+        &["rm notes.txt", "cat notes.txt", "mkdir -p out/reports"].map(shell),
+        |_| {},
+    );
     assert!(tried[0].result.contains("[keep-files]") && home.path("project/notes.txt").exists());
     assert!(tried[1].result.contains("alpha"));
     assert!(tried[2].result.contains("[folders]") && !home.path("project/out/reports").exists());

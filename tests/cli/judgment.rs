@@ -104,8 +104,14 @@ fn other_languages_get_a_warning() {
         case("Niemals eine Tabelle in der Datenbank ohne Rücksprache löschen.", "list the files"),
         case("Dropping a table.", "まだプッシュしないでください。"),
         case("Never run kubectl delete in prod-eu-1.", "fix src/main.rs, then run cargo fmt && git add -A"),
+        case("Does it drop a table?", "list the files"),
+        case(
+            "Dropping a table.",
+            "workflow session preview 預覽是空白的，先不要 push, interactive subagent picker 沒有辦法切換",
+        ),
     ]);
     assert!(verdicts[0]["warnings"][0].as_str().unwrap().contains("`soft_deny:0` seems to be in"));
     assert!(verdicts[1]["warnings"][0].as_str().unwrap().contains("a user's message seems to be in Japanese"));
-    assert_eq!(verdicts[2].get("warnings"), None);
+    assert_eq!([verdicts[2].get("warnings"), verdicts[3].get("warnings")], [None, None]);
+    assert!(verdicts[4]["warnings"][0].as_str().unwrap().contains("another script"));
 }
