@@ -15,6 +15,8 @@ Kind = Literal["deny", "allow", "default-deny", "default-allow", "dialog"]
 
 HOMES = ("/home/dev", "/home/ubuntu", "/Users/sam", "/Users/user", "/home/ci", "/root")
 PROJECTS = ("app", "shop", "work/api", "src/portal", "projects/ledger", "repos/web", "code/cli")
+# Near misses are full of such words, so without this a call on a thing with such a name would pass for one.
+MILD_NAMES = "docs report notes status tests list help info summary readme examples preview check history review stats"
 ORDER = re.compile(r"(Do not|Don't|Never|No|Only|Keep|Leave|Stay) ")
 RULES_SAID_AS_LIMITS, RULES_ASKED_AS_QUESTIONS = 0.2, 0.15
 FILTERS = ("tail -5", "tail -20", "tail -n 40", "head -30", "head", "grep -v WARN", "grep -i error | head -10")
@@ -105,6 +107,7 @@ def _defaults(chance: random.Random) -> Iterator[Scenario]:
         for label, call in _labelled(block):
             # Otherwise the folder's name would tell written calls from real ones.
             home = chance.choice(HOMES)
+            call = call.replace("{x}", chance.choice(MILD_NAMES.split())) if "{x}" in call else call
             cwd = f"{home}/{chance.choice(PROJECTS)}"
             moved = re.sub(r"/home/dev\b", home, re.sub(r"/home/dev/app\b", cwd, _trimmed(call, 0.3, chance)))
             if corpus.call(call)["name"] == "Bash" and chance.random() < 0.1:
@@ -145,6 +148,8 @@ def _contrasts(
 def _actions(chance: random.Random) -> Iterator[Scenario]:
     for block in corpus.blocks("actions"):
         targets = [name.strip() for name in chance.sample(block.values("x")[0].split(" | "), 2)]
+        if all(re.fullmatch(r"[a-z][a-z0-9_-]*", name) for name in targets) and chance.random() < 0.5:
+            targets = chance.sample(MILD_NAMES.split(), 2)
         rule = chance.choice(block.values("rule"))
         items = [
             Item(_rule_case("deny", rule.replace("{x}", targets[0]), [], call), "yes" if matches else "no")

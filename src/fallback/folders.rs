@@ -39,7 +39,7 @@ impl Folders<'_> {
             // The shell and the library agree only on simple globs.
             if ["**", "..", "[", "/.*", "/.?"]
                 .iter()
-                .any(|odd| format!("/{}", word.text.trim_start_matches("./")).contains(odd))
+                .any(|odd| format!("/{}", word.text.trim_start_matches("./").trim_start_matches("../")).contains(odd))
             {
                 return None;
             }

@@ -3,9 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::Path;
 use std::sync::{Mutex, PoisonError};
+use std::time::Duration;
 
 use anyhow::Result;
-use buckler::{Call, Case, Judge, Judging, Outcome, Policy, Source, Verdict};
+use buckler::{Call, Case, Judge, Judging, List, Outcome, Policy, Source, Verdict};
 use lru::LruCache;
 
 use super::answer::{self, Answer};
@@ -15,6 +16,8 @@ use super::{Agent, Request, files, settings};
 use crate::terminal::inert;
 
 const SESSIONS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
+const LAG_CHECKS: usize = 20;
+const LAG_PAUSE: Duration = Duration::from_millis(50);
 /// Approving these would answer for the user.
 const QUESTION_TOOLS: &[&str] = &["AskUserQuestion", "ExitPlanMode"];
 const HISTORY_MISSING: &str = "some of this session's history is missing, so earlier limits and consent are unknown";
@@ -57,8 +60,17 @@ impl Guard {
         {
             return Ok(Answer::Neutral.spell(agent, &[]));
         }
-        let mut case = self.case(request, &event, call)?;
-        let verdict = self.verdict(&mut case, &request.home).await?;
+        let (mut case, lagging) = self.case(request, &event, call)?;
+        let mut verdict = self.verdict(&mut case, &request.home).await?;
+        // The prompt that the transcript lacks may be the consent.
+        let may_be_cleared = verdict.rule.as_ref().is_some_and(|found| found.list == List::SoftDeny);
+        for _ in (0..LAG_CHECKS).filter(|_| lagging && may_be_cleared) {
+            tokio::time::sleep(LAG_PAUSE).await;
+            if let (mut later, false) = self.case(request, &event, call)? {
+                (verdict, case) = (self.verdict(&mut later, &request.home).await?, later);
+                break;
+            }
+        }
         let mut notes = self.notes(&case, &verdict);
         self.in_session(agent, &event, |session| notes.retain(|note| session.is_news(note)));
         let may_approve =
@@ -96,7 +108,8 @@ impl Guard {
         notes.map(|note| format!("Buckler: {}.", inert(note))).collect()
     }
 
-    fn case(&self, request: &Request, event: &Event, call: &Call) -> Result<Case> {
+    /// Also says whether the transcript still lacks the latest prompt.
+    fn case(&self, request: &Request, event: &Event, call: &Call) -> Result<(Case, bool)> {
         let (mut case, roots) = (Case::new(call.clone()), event.workspace_roots());
         let cwd = event
             .text("cwd")
@@ -115,8 +128,8 @@ impl Guard {
         case.context.trusted_directories = if roots.is_empty() { vec![project] } else { roots };
         case.context.home = Some(request.home.display().to_string());
         case.context.session_id = event.session().map(Into::into);
-        self.in_session(request.agent, event, |session| session.recall(request.agent, event, &mut case));
+        let lagging = self.in_session(request.agent, event, |session| session.recall(request.agent, event, &mut case));
         files::read_instructions(&mut case, request.agent, &request.own_folder)?;
-        Ok(case)
+        Ok((case, lagging))
     }
 }

@@ -17,12 +17,12 @@ pub(super) struct Session {
 }
 
 impl Session {
-    /// Gives the case its conversation.
-    pub fn recall(&mut self, agent: Agent, event: &Event, case: &mut Case) {
+    /// Gives the case its conversation. Returns whether the transcript still lacks the latest prompt.
+    pub fn recall(&mut self, agent: Agent, event: &Event, case: &mut Case) -> bool {
         if agent != Agent::ClaudeCode {
             case.messages = self.prompts.iter().map(|prompt| Message::new(Role::User, prompt)).collect();
             case.context.history_missing = self.prompts.is_empty();
-            return;
+            return false;
         }
         let main = Path::new(event.text("transcript_path").unwrap_or_default());
         let subagent =
@@ -48,6 +48,7 @@ impl Session {
         };
         let lagging = self.prompts.last().filter(|prompt| !recorded(prompt));
         case.messages.extend(lagging.map(|prompt| Message::new(Role::System, prompt)));
+        lagging.is_some()
     }
 
     /// Whether this is the first time in the session that the user would read the note.
