@@ -48,7 +48,7 @@ def _logit(question: Question, rows: Tensor, head: int) -> Tensor:
 def _by_question(read: Callable[[list[Pair]], Tensor], batch: list[Group]) -> Iterator[Tensor]:
     asked = [question for group in batch for question in group]
     logits = read([pair for question in asked for pair in question.pairs])
-    return iter(logits.split([len(question.pairs) for question in asked]))
+    return iter(torch.split(logits, [len(question.pairs) for question in asked]))
 
 
 def _unlearnt(scout: Scout, batch: list[Group], chance: random.Random) -> list[Group]:
