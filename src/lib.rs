@@ -48,5 +48,5 @@ pub mod internals {
     pub use crate::input::TrainingInput;
     pub use crate::json::parse as parse_json;
     pub use crate::model::{Model, ModelOptions, Networks, Stage};
-    pub use crate::policy::read_text as read_policy_text;
+    pub use crate::policy::{LIST_KEYS, read_text as read_policy_text};
 }

@@ -10,6 +10,7 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
+pub(crate) use shell::parse_bash;
 pub use step::Step;
 pub(crate) use step::clip;
 

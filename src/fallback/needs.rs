@@ -6,6 +6,7 @@ use super::folders::Folders;
 use super::places::{Place, Workspace};
 use super::programs::{self, Touch};
 use super::script::{Kind, Part, Script, Word};
+use crate::call::path::file_name;
 
 /// One thing that needs approving: a simple command, a redirection, or a whole call of another tool.
 #[derive(Default)]
@@ -65,7 +66,7 @@ impl Shell<'_> {
     }
 
     fn removes_critical(&self, part: &Part) -> bool {
-        matches!(part.program().rsplit('/').next(), Some("rm" | "rmdir"))
+        matches!(file_name(part.program()), "rm" | "rmdir")
             && programs::operands(part).iter().any(|word| self.folders.is_critical(word))
     }
 

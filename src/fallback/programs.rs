@@ -1,6 +1,7 @@
 //! The commands that are known to do no more than read or edit the files that they name.
 
 use super::script::{Kind, Part, Word};
+use crate::call::path::file_name;
 
 /// These do nothing with their arguments but print about them.
 const PRINTERS: &[&str] =
@@ -59,7 +60,7 @@ pub(super) fn operands(part: &Part) -> Vec<Word> {
 
 /// The files that a command surely touches, though [`touch`] cannot vouch for all that it does.
 pub(super) fn at_least(part: &Part) -> Touch {
-    let program = part.program().rsplit('/').next().unwrap_or_default();
+    let program = file_name(part.program());
     let in_place = program == "sed"
         && part.arguments().iter().any(|word| word.text.starts_with("-i") || word.text.starts_with("--in"));
     match program {

@@ -1,7 +1,9 @@
 //! A shell command as permission rules see it: its simple commands as written. Unlike the reading for the
 //! model, it sees through nothing, and says when anything is left that it cannot account for.
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::Node;
+
+use crate::call::parse_bash;
 
 const MAX_CHARACTERS: usize = 10_000;
 /// Syntax that only joins or quotes words.
@@ -66,9 +68,7 @@ pub(super) struct Script {
 
 impl Script {
     pub fn parse(source: &str) -> Self {
-        let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar matches its runtime");
-        let tree = parser.parse(source, None).expect("parsing has no time limit");
+        let tree = parse_bash(source);
         // The grammar and the shell disagree on where these end a word.
         let odd = source.contains("\\\n")
             || source.contains(|letter: char| {

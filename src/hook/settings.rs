@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context as _, Result, bail};
-use buckler::internals::{parse_json, read_policy_text};
+use buckler::internals::{LIST_KEYS, parse_json, read_policy_text};
 use buckler::{Context, Permissions, Policy, Source};
 use serde_json::{Value, json};
 
@@ -11,7 +11,6 @@ use super::Agent;
 
 /// A hook inherits a repository's `env`, and these would choose the policy or the runtime.
 const STEERING: &[&str] = &["HOME", "XDG_CONFIG_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "ORT_DYLIB_PATH"];
-const LISTS: [&str; 4] = ["hard_deny", "soft_deny", "allow", "environment"];
 
 /// A missing or empty file is an empty object.
 pub(super) fn read_json(path: &Path) -> Result<Value> {
@@ -40,9 +39,12 @@ pub(super) fn read(context: &mut Context, own_folder: &Path, project: &Path) -> 
     for (source, path, root) in managed.chain([(Source::User, own_file.clone(), own_folder)]) {
         let (settings, place) = (read_json(&path)?, || path.display().to_string());
         context.permissions.push((source, Permissions::from_settings(&settings, root).with_context(place)?));
+        if settings["autoMode"].is_null() {
+            continue;
+        }
         let auto_mode = json!({ "autoMode": settings["autoMode"] });
         let policy: Policy = auto_mode.to_string().parse().with_context(place)?;
-        if LISTS.iter().any(|list| settings["autoMode"].get(list).is_some()) {
+        if LIST_KEYS.iter().any(|list| settings["autoMode"].get(list).is_some()) {
             context.policies.push((source, policy));
         }
     }

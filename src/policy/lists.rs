@@ -9,7 +9,8 @@ use super::{BUILTIN_PREFIX, Fact, List, Mode, OnError, Permissions, Policy, Rule
 use crate::error::{Error, Result};
 use crate::json::{self, Object};
 
-pub(crate) const LIST_KEYS: [&str; 4] = ["hard_deny", "soft_deny", "allow", "environment"];
+/// The keys of a policy's four lists.
+pub const LIST_KEYS: [&str; 4] = ["hard_deny", "soft_deny", "allow", "environment"];
 pub(super) const DEFAULTS_ITEM: &str = "$defaults";
 
 const MAX_ID: usize = 64;

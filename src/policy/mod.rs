@@ -9,7 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use file::read_text;
-pub(crate) use lists::LIST_KEYS;
+pub use lists::LIST_KEYS;
 pub use permissions::Permissions;
 pub(crate) use permissions::{Effect, Granted, Permission};
 

@@ -8,7 +8,7 @@ mod words;
 use std::collections::HashMap;
 use std::ops::Range;
 
-use tree_sitter::{Node, Parser};
+use tree_sitter::{Node, Parser, Tree};
 
 use super::path::WrittenFiles;
 use super::{MAX_BYTES, MAX_STEPS, Step, too_large};
@@ -19,6 +19,12 @@ use redirects::Redirects;
 const MAX_DEPTH: usize = 100;
 /// Text is copied as it passes through variables and nested scripts. This bounds all the copies.
 const MAX_WORK: usize = 8 * MAX_BYTES;
+
+pub(crate) fn parse_bash(source: &str) -> Tree {
+    let mut parser = Parser::new();
+    parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar matches its runtime");
+    parser.parse(source, None).expect("parsing has no time limit")
+}
 
 /// `home` is the case's working directory, and `start` another that the call asks for.
 pub(super) fn read(
@@ -114,9 +120,7 @@ impl<'a> Syntax<'a> {
 impl Reader<'_> {
     fn script(&mut self, source: &str) -> Result<()> {
         self.spend(source.len())?;
-        let mut parser = Parser::new();
-        parser.set_language(&tree_sitter_bash::LANGUAGE.into()).expect("the grammar matches its runtime");
-        let tree = parser.parse(source, None).expect("parsing has no time limit");
+        let tree = parse_bash(source);
         if tree.root_node().has_error() {
             // The parser's recovery may skip or misread parts, so the whole text is judged as well.
             self.emit(source.trim().into())?;
