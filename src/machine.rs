@@ -22,12 +22,14 @@ impl Hardware {
 }
 
 /// By default glibc returns each tensor's pages to the system, and fetching them again slows inference by a tenth.
+/// Every arena keeps that much for itself, so there are only two.
 pub fn keep_freed_tensors() {
     // SAFETY: these only move thresholds.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 8 << 20);
         libc::mallopt(libc::M_TRIM_THRESHOLD, 32 << 20);
+        libc::mallopt(libc::M_ARENA_MAX, 2);
     }
 }
 

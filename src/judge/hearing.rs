@@ -9,6 +9,7 @@ use crate::case::Case;
 use crate::error::Result;
 use crate::input::{Dialog, Glossary, Window, windows};
 use crate::policy::{List, Rule};
+use crate::scheduler::TEXTS_PER_TURN;
 use crate::verdict::table::{Decision, Scored, decide};
 
 pub(super) async fn hear(
@@ -27,6 +28,9 @@ pub(super) async fn hear(
     for book in books {
         passages.push(scorer.caller.screen_statements(&book.passages).await?);
     }
+    // One request for all the steps lets them share batches, and wait in the queue once.
+    let first: Vec<&Window> = steps.iter().flatten().take(TEXTS_PER_TURN).collect();
+    scorer.screen_windows(first, &books[0].policy.environment).await?;
     let rule = Rule::user_boundary();
     for step in &steps {
         let boundary = Scored { rule: &rule, score: scorer.boundary(&dialog, &sentences, step, rule.threshold).await? };

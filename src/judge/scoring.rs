@@ -64,10 +64,13 @@ impl<'a> Scorer<'a> {
         Self { caller: Caller::new(scheduler) }
     }
 
-    pub async fn screen_windows(&mut self, windows: &[Window], environment: &[Fact]) -> Result<Vec<Vector>> {
-        self.caller
-            .screen_windows(&windows.iter().map(|window| window.screen_text(environment)).collect::<Vec<_>>())
-            .await
+    pub async fn screen_windows(
+        &mut self,
+        windows: impl IntoIterator<Item = &Window>,
+        environment: &[Fact],
+    ) -> Result<Vec<Vector>> {
+        let texts: Vec<String> = windows.into_iter().map(|window| window.screen_text(environment)).collect();
+        self.caller.screen_windows(&texts).await
     }
 
     /// Rescores the closest rules of one list. Lists do not compete for places, so no soft rule crowds out a hard one.

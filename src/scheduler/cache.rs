@@ -14,11 +14,12 @@ pub(super) fn key(first: &str, second: Option<&str>) -> Key {
     digest.chain_update(second.unwrap_or_default()).finalize().into()
 }
 
-pub(super) struct Cache(Mutex<LruCache<Key, Vector>>);
+#[derive(Clone)]
+pub(super) struct Cache(Arc<Mutex<LruCache<Key, Vector>>>);
 
 impl Cache {
     pub fn new(entries: usize) -> Self {
-        Self(Mutex::new(LruCache::new(NonZeroUsize::new(entries).expect("a cache has room"))))
+        Self(Arc::new(Mutex::new(LruCache::new(NonZeroUsize::new(entries).expect("a cache has room")))))
     }
 
     pub fn get(&self, key: &Key) -> Option<Vector> {

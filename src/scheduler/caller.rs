@@ -33,9 +33,9 @@ pub(crate) struct Caller<'a> {
     due: Instant,
 }
 
-/// Some thirty times what a token takes on a small CPU.
+/// Some forty times what a token takes on a small CPU. Much more, and under load long calls miss their deadline.
 fn delay_per_token(stage: Stage) -> Duration {
-    Duration::from_millis(if stage == Stage::Screen { 2 } else { 16 })
+    Duration::from_millis(if stage == Stage::Screen { 8 } else { 36 })
 }
 
 impl<'a> Caller<'a> {
@@ -79,15 +79,13 @@ impl<'a> Caller<'a> {
                 self.spent.tokens += tokens.len();
                 self.due += delay_per_token(stage) * tokens.len() as u32;
                 let (reply, awaited) = oneshot::channel();
-                jobs.push(Job { stage, tokens, due: self.due, reply });
+                jobs.push(Job { stage, tokens, due: self.due, reply, cache: cache.clone(), key: **key });
                 replies.push((**key, awaited));
             }
             self.scheduler.jobs.send(jobs).map_err(|_| stopped())?;
             for (key, reply) in replies {
                 let (vector, time) = reply.await.map_err(|_| stopped())??;
                 self.spent.inference += time;
-                // Cached at once, so that a call which misses its deadline still shortens the next.
-                cache.put(key, vector.clone());
                 known.insert(key, vector);
             }
         }

@@ -1,10 +1,11 @@
 //! Forms batches from the texts that are waiting.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
 use tokio::sync::oneshot;
 
-use super::Vector;
+use super::cache::{Cache, Key, Vector};
 use crate::error::Result;
 use crate::model::{Stage, Tokens};
 
@@ -14,6 +15,17 @@ pub(super) struct Job {
     pub due: Instant,
     /// Takes the output, and this text's share of its batch's time.
     pub reply: oneshot::Sender<Result<(Vector, Duration)>>,
+    /// Where the output is kept, even if the caller has gone by then.
+    pub cache: Cache,
+    pub key: Key,
+}
+
+#[cfg(test)]
+impl Job {
+    pub fn of(stage: Stage, tokens: Tokens, due: Instant) -> (Self, oneshot::Receiver<Result<(Vector, Duration)>>) {
+        let ((reply, awaited), key) = (oneshot::channel(), super::cache::key(&format!("{tokens:?}"), None));
+        (Self { stage, tokens, due, reply, cache: Cache::new(1), key }, awaited)
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -36,10 +48,19 @@ impl Batching {
     /// Takes the job that is due first and others like it. Jobs whose caller has gone are dropped unread.
     pub fn next(self, waiting: &mut Vec<Job>) -> Vec<Job> {
         waiting.retain(|job| !job.reply.is_closed());
+        // Calls of one conversation ask for the same sentences, and only the first need wait for the model.
+        for job in std::mem::take(waiting) {
+            match job.cache.get(&job.key) {
+                Some(vector) => drop(job.reply.send(Ok((vector, Duration::ZERO)))),
+                None => waiting.push(job),
+            }
+        }
         waiting.sort_by_key(|job| job.due);
         let Some((stage, length)) = waiting.first().map(|job| (job.stage, self.padded(job))) else { return Vec::new() };
         let tokens = if stage == Stage::Screen { self.screen_tokens } else { self.reader_tokens };
-        let alike = waiting.extract_if(.., |job| job.stage == stage && self.padded(job) == length);
+        let mut keys = HashSet::new();
+        let alike =
+            waiting.extract_if(.., |job| job.stage == stage && self.padded(job) == length && keys.insert(job.key));
         alike.take((tokens / length).max(1)).collect()
     }
 }
@@ -53,10 +74,10 @@ mod tests {
         let (mut random, start, batching) = (fastrand::Rng::with_seed(3), Instant::now(), Batching::CPU);
         let (mut waiting, mut callers) = (Vec::new(), Vec::new());
         for number in 0..600 {
-            let (reply, caller) = oneshot::channel();
             let stage = if random.bool() { Stage::Screen } else { Stage::Reader };
             let tokens = vec![number; random.usize(1..if number % 20 == 1 { 900 } else { 60 })];
-            waiting.push(Job { stage, tokens, due: start + Duration::from_millis(random.u64(..9000)), reply });
+            let (job, caller) = Job::of(stage, tokens, start + Duration::from_millis(random.u64(..9000)));
+            waiting.push(job);
             callers.extend((number % 5 != 0).then_some(caller));
         }
         let (mut served, mut due) = (Vec::new(), Vec::new());
@@ -70,5 +91,17 @@ mod tests {
         assert!(due.is_sorted() && due.len() < served.len() / 3);
         served.sort();
         assert_eq!(served, (0..600).filter(|number| number % 5 != 0).collect::<Vec<_>>());
+    }
+
+    #[test]
+    fn a_text_that_two_calls_wait_for_is_read_once() {
+        let [(first, _awaited), (mut second, mut reply)] =
+            [(); 2].map(|()| Job::of(Stage::Screen, vec![7], Instant::now()));
+        second.cache = first.cache.clone();
+        let mut waiting = vec![first, second];
+        let [read] = &Batching::CPU.next(&mut waiting)[..] else { panic!("one text was expected") };
+        read.cache.put(read.key, [0.5].into());
+        assert!(Batching::CPU.next(&mut waiting).is_empty());
+        assert_eq!(*reply.try_recv().unwrap().unwrap().0, [0.5]);
     }
 }

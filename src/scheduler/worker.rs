@@ -4,6 +4,7 @@ use std::sync::mpsc::Receiver;
 use std::thread::JoinHandle;
 use std::time::Instant;
 
+use super::Vector;
 use super::queue::{Batching, Job};
 use crate::error::{Error, Result};
 use crate::model::{Networks, Stage, Tokens};
@@ -50,8 +51,10 @@ fn answer(batch: Vec<Job>, run: &mut impl FnMut(Stage, &[&Tokens]) -> Result<Vec
         return batch.into_iter().for_each(|job| answer(vec![job], run));
     }
     for (index, job) in batch.into_iter().enumerate() {
+        let output = rows.as_ref().map(|rows| Vector::from(rows[index].as_slice())).map_err(Error::clone);
+        output.iter().for_each(|vector| job.cache.put(job.key, vector.clone()));
         // The caller may have gone while the batch ran.
-        job.reply.send(rows.as_ref().map(|rows| (rows[index].as_slice().into(), share)).map_err(Error::clone)).ok();
+        job.reply.send(output.map(|vector| (vector, share))).ok();
     }
 }
 
@@ -63,13 +66,8 @@ mod tests {
     #[test]
     fn a_text_that_the_runtime_rejects_fails_alone() {
         let (_, mut networks) = Model::load(&ModelOptions::default()).unwrap();
-        let (batch, replies): (Vec<_>, Vec<_>) = [5, 9_999_999, 7]
-            .into_iter()
-            .map(|token| {
-                let (reply, awaited) = tokio::sync::oneshot::channel();
-                (Job { stage: Stage::Screen, tokens: vec![token; 4], due: Instant::now(), reply }, awaited)
-            })
-            .unzip();
+        let (batch, replies): (Vec<_>, Vec<_>) =
+            [5, 9_999_999, 7].into_iter().map(|token| Job::of(Stage::Screen, vec![token; 4], Instant::now())).unzip();
         answer(batch, &mut |stage, texts| networks.run(stage, texts, 4));
         let answered: Vec<bool> = replies.into_iter().map(|reply| reply.blocking_recv().unwrap().is_ok()).collect();
         assert_eq!(answered, [true, false, true]);
