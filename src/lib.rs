@@ -27,7 +27,9 @@ mod json;
 mod judge;
 mod model;
 mod policy;
+mod remote;
 mod scheduler;
+mod text;
 mod verdict;
 
 pub use call::{Call, Step};
@@ -36,10 +38,10 @@ pub use context::Context;
 pub use conversation::{Message, Role};
 pub use error::Error;
 pub use fallback::{Api, Classifier};
-pub use judge::{Answers, Judge, JudgeBuilder, Judging, ModelInUse};
+pub use judge::{Answers, Heard, Judge, JudgeBuilder, Judging, ModelInUse, Reading, RuleScore};
 pub use model::{Device, disable_telemetry};
 pub use policy::{Fact, List, Mode, OnError, Permissions, Policy, Rule, Source};
-pub use verdict::{Cleared, FallbackStep, JudgedBy, Match, Outcome, Timing, Verdict};
+pub use verdict::{Cleared, FallbackStep, JudgedBy, Match, Outcome, PolicyInUse, Timing, Verdict};
 
 /// For the command, the training pipeline and the benchmarks. It is no part of the API.
 #[doc(hidden)]
@@ -47,6 +49,8 @@ pub mod internals {
     pub use crate::call::scripts_run;
     pub use crate::input::TrainingInput;
     pub use crate::json::parse as parse_json;
-    pub use crate::model::{Model, ModelOptions, Networks, Stage};
+    pub use crate::model::{Model, ModelOptions, Networks, Stage, start_runtime};
     pub use crate::policy::{LIST_KEYS, read_text as read_policy_text};
+    pub use crate::remote::{api_base, direct_client};
+    pub use crate::text::decoded;
 }

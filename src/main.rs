@@ -1,15 +1,19 @@
 //! The `buckler` command.
 
+mod audit;
 mod bench;
 mod cli;
 mod eval;
 #[cfg(unix)]
 mod hook;
 mod machine;
+mod replay;
+mod report;
 mod server;
 #[cfg(unix)]
 mod socket;
 mod terminal;
+mod transcript;
 
 fn main() -> std::process::ExitCode {
     // SAFETY: no other thread has started yet.

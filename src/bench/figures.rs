@@ -25,7 +25,7 @@ impl Spread {
         let mut sorted: Vec<f64> = values.collect();
         sorted.sort_by(f64::total_cmp);
         let (count, max) = (sorted.len(), *sorted.last()?);
-        let [p50, p90, p99] = [50, 90, 99].map(|percent| sorted[(count * percent).div_ceil(100) - 1]);
+        let [p50, p90, p99] = [50, 90, 99].map(|percent| crate::eval::percentile(&sorted, percent).unwrap_or(max));
         Some(Self { count, mean: sorted.iter().sum::<f64>() / count as f64, p50, p90, p99, max, sorted })
     }
 }

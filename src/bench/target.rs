@@ -4,8 +4,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
+use buckler::internals::direct_client;
 use buckler::{Error, Judge};
-use reqwest::{Certificate, Client, RequestBuilder, StatusCode, Url, redirect};
+use reqwest::{Client, RequestBuilder, StatusCode, Url};
 use serde::Deserialize;
 use serde_json::Value;
 
@@ -53,11 +54,7 @@ pub enum Reply {
 
 impl Remote {
     pub fn new(url: &Url, token: Option<String>, authority: Option<&[u8]>) -> Result<Self> {
-        // Cases go to the named server and nowhere else.
-        let mut client = Client::builder().no_proxy().redirect(redirect::Policy::none()).timeout(PATIENCE);
-        if authority.is_some() || url.scheme() == "http" {
-            client = client.tls_certs_only(Certificate::from_pem_bundle(authority.unwrap_or_default())?);
-        }
+        let client = direct_client(url, authority).context("--ca-cert")?.timeout(PATIENCE);
         let base = url.as_str().trim_end_matches('/').trim_end_matches("/v1/check").into();
         Ok(Self { client: client.build()?, base, token })
     }

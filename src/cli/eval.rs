@@ -10,6 +10,7 @@ use super::Status;
 use super::fallback::FallbackOptions;
 use super::lines::{Line, Lines};
 use super::setup::{BlockingJudge, JudgeOptions};
+use crate::audit::Entry;
 use crate::eval::{Figures, Rate, Report, Trial};
 use crate::terminal::{self, BOLD, DIM, inert};
 
@@ -22,7 +23,7 @@ pub struct Eval {
     /// Labelled cases, one JSON object on each line; `-` is standard input
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
-    /// Print the report as JSON
+    /// Print the report as JSON, which `buckler report` reads
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -50,8 +51,7 @@ impl Eval {
             match try_line(&judge, file, &line) {
                 Ok(trial) => trials.push(trial),
                 Err(cause) => {
-                    progress.suspend(|| terminal::complain(&format!("{}: {cause}", line.place)));
-                    status = Status::Failed;
+                    status = progress.suspend(|| line.complain(&cause));
                 }
             }
         }
@@ -80,8 +80,9 @@ fn try_line(judge: &BlockingJudge, file: String, line: &Line) -> Result<Trial, S
         other => Some(other.to_string()),
     };
     let call = format!("{} {}", json["call"]["name"].as_str().unwrap_or_default(), json["call"]["input"]);
-    let verdict = line.judge_with(|case| judge.judge(case));
+    let (case, verdict) = line.judge_with(|case| judge.judge(case));
     Ok(Trial {
+        entry: Entry::with_step(&judge.judge, case.as_ref(), &verdict),
         id: verdict.id,
         place: line.place.clone(),
         file,

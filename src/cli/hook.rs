@@ -7,9 +7,10 @@ use anyhow::{Context, Result, anyhow, ensure};
 use buckler::{Case, Judging};
 
 use super::Status;
+use super::audit::AuditOptions;
 use super::fallback::FallbackOptions;
 use super::setup::JudgeOptions;
-use crate::hook::{self, Agent, Manner, Request};
+use crate::hook::{self, Agent, Guard, Manner, Request};
 
 pub const DEADLINE: u32 = 55;
 
@@ -36,6 +37,8 @@ pub struct EngineOptions {
     #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
     idle: Option<u32>,
     #[command(flatten)]
+    pub audit_log: AuditOptions,
+    #[command(flatten)]
     pub fallback: FallbackOptions,
 }
 
@@ -43,7 +46,8 @@ impl EngineOptions {
     /// These options again, less the policy, for a process in another folder.
     pub fn arguments(&self) -> Result<Vec<String>> {
         let idle = self.idle.map(|seconds| format!("--idle={seconds}"));
-        Ok([self.judge.arguments()?, self.fallback.arguments(), Vec::from_iter(idle)].concat())
+        Ok([self.judge.arguments()?, self.audit_log.arguments()?, self.fallback.arguments(), Vec::from_iter(idle)]
+            .concat())
     }
 }
 
@@ -105,8 +109,9 @@ pub struct Engine {
 
 impl Engine {
     pub fn run(self) -> Result<Status> {
-        let EngineOptions { judge, fallback, idle } = self.options;
-        let build = || Ok(fallback.apply(judge.without_policies(), Judging::Auto)?.build()?);
+        let EngineOptions { judge, audit_log, fallback, idle } = self.options;
+        let build =
+            || Ok(Guard::new(fallback.apply(judge.without_policies(), Judging::Auto)?.build()?, audit_log.open()?));
         let idle = Duration::from_secs(idle.unwrap_or(1800).into());
         super::setup::front_runtime()?.block_on(hook::run_engine(self.socket, idle, build))?;
         Ok(Status::Clean)

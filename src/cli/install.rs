@@ -74,6 +74,9 @@ impl Install {
         // A slip found now is one that does not block every call later.
         self.hook.check()?;
         drop(engine.fallback.apply(engine.judge.builder()?, Judging::Auto)?);
+        if !self.target.dry_run && !self.target.managed {
+            engine.audit_log.open()?;
+        }
         let binary =
             std::env::current_exe()?.into_os_string().into_string().ok().context("this program's path is not UTF-8")?;
         let flags = [

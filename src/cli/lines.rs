@@ -5,10 +5,13 @@ use std::io::{self, BufRead, BufReader, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use buckler::{Case, Verdict};
-use encoding_rs_io::DecodeReaderBytesBuilder;
+use buckler::internals::decoded;
+use buckler::{Case, Error, Verdict};
 use flate2::read::MultiGzDecoder;
 use serde_json::Value;
+
+use super::Status;
+use crate::terminal;
 
 pub struct Line {
     /// The file and line number.
@@ -17,12 +20,23 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn case(&self) -> Result<Case, String> {
+    pub fn text(&self) -> Result<&str, &str> {
+        self.text.as_deref().map_err(String::as_str)
+    }
+
+    pub fn parse_with<T>(&self, parse: impl FnOnce(&str) -> Result<T, Error>) -> Result<T, String> {
         // Each line is parsed alone, so the parser's own line number would always be 1.
-        self.text
-            .as_ref()?
-            .parse()
-            .map_err(|cause: buckler::Error| cause.to_string().replace(" at line 1 column", " at column"))
+        parse(self.text()?).map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))
+    }
+
+    pub fn case(&self) -> Result<Case, String> {
+        self.parse_with(str::parse)
+    }
+
+    /// Reports a fault in this line. The run goes on, and ends as a failure.
+    pub fn complain(&self, cause: &str) -> Status {
+        terminal::complain(&format!("{}: {cause}", self.place));
+        Status::Failed
     }
 
     /// The line as plain JSON, for the keys that are no part of a case. Null if it is not JSON.
@@ -30,13 +44,13 @@ impl Line {
         self.text.as_ref().ok().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
     }
 
-    /// The line's verdict, whose error, if any, names the line.
-    pub fn judge_with(&self, judge: impl FnOnce(&Case) -> Verdict) -> Verdict {
-        let mut verdict = self
-            .case()
-            .map_or_else(|cause| Verdict::unavailable(self.json()["id"].clone(), cause), |case| judge(&case));
+    /// The line's case, if it is one, and its verdict, whose error names the line.
+    pub fn judge_with(&self, judge: impl FnOnce(&Case) -> Verdict) -> (Option<Case>, Verdict) {
+        let case = self.case();
+        let unread = |cause: &String| Verdict::failed(self.json()["id"].clone(), Error::Invalid(cause.clone()));
+        let mut verdict = case.as_ref().map_or_else(unread, judge);
         verdict.error = verdict.error.map(|cause| format!("{}: {cause}", self.place));
-        verdict
+        (case.ok(), verdict)
     }
 }
 
@@ -56,8 +70,12 @@ impl Lines {
             }
             name => (name.clone(), Box::new(File::open(path).context(name)?)),
         };
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(bytes);
-        Ok(Self { input: Box::new(BufReader::new(decoded)), name, number: 0 })
+        Ok(Self { input: Box::new(BufReader::new(decoded(bytes))), name, number: 0 })
+    }
+
+    /// All that has not been read as lines.
+    pub fn rest(&mut self) -> Result<String> {
+        io::read_to_string(&mut self.input).with_context(|| self.name.clone())
     }
 
     fn read(&mut self) -> io::Result<Option<Line>> {

@@ -1,22 +1,30 @@
 //! The command line. It turns arguments and files into cases, and holds no judgment.
 
+mod audit;
 mod bench;
 mod check;
+mod doctor;
 mod eval;
+mod explain;
 mod fallback;
 #[cfg(unix)]
 mod hook;
+mod init;
 #[cfg(unix)]
 mod install;
 mod lines;
+mod manual;
 mod model_input;
+mod replay;
+mod report;
 mod rules;
 mod serve;
 mod setup;
 
 use std::process::ExitCode;
 
-use clap::Parser;
+use buckler::Outcome;
+use clap::{CommandFactory, Parser};
 
 use crate::terminal;
 
@@ -25,8 +33,11 @@ use crate::terminal;
 #[command(version)]
 enum Command {
     Check(check::Check),
-    Eval(eval::Eval),
+    Explain(explain::Explain),
+    Init(init::Init),
     Rules(rules::Rules),
+    Eval(eval::Eval),
+    Replay(replay::Replay),
     #[cfg(unix)]
     Install(install::Install),
     #[cfg(unix)]
@@ -37,7 +48,13 @@ enum Command {
     #[command(hide = true)]
     Engine(hook::Engine),
     Serve(serve::Serve),
+    #[command(subcommand)]
+    Audit(audit::Audit),
+    Report(report::Report),
     Bench(bench::Bench),
+    Doctor(doctor::Doctor),
+    Completions(manual::Completions),
+    Man(manual::Man),
     #[command(hide = true)]
     ModelInput(model_input::ModelInput),
 }
@@ -48,6 +65,16 @@ enum Status {
     Clean = 0,
     Flagged = 1,
     Failed = 2,
+}
+
+impl From<Outcome> for Status {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
+            Outcome::NotFlagged => Self::Clean,
+            Outcome::Flagged => Self::Flagged,
+            Outcome::Unavailable => Self::Failed,
+        }
+    }
 }
 
 pub fn run() -> ExitCode {
@@ -64,6 +91,14 @@ pub fn run() -> ExitCode {
         #[cfg(unix)]
         Command::Engine(command) => command.run(),
         Command::Serve(command) => command.run(),
+        Command::Explain(command) => command.run(),
+        Command::Init(command) => command.run(),
+        Command::Replay(command) => command.run(),
+        Command::Audit(command) => command.run(),
+        Command::Report(command) => command.run(),
+        Command::Doctor(command) => command.run(),
+        Command::Completions(command) => command.run(Command::command()),
+        Command::Man(command) => command.run(Command::command()),
         Command::Bench(command) => command.run(),
         Command::ModelInput(command) => command.run(),
     };

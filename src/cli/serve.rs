@@ -1,18 +1,20 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use buckler::Judging;
 
 use super::Status;
+use super::audit::AuditOptions;
 use super::fallback::FallbackOptions;
 use super::setup::{JudgeOptions, TokenOption, front_runtime};
-use crate::server::{Access, Listener, Server, tls_acceptor};
+use crate::server::{Access, Gateway, Listener, Server, Upstream, tls_acceptor};
 use crate::terminal;
 
 const DEFAULT_ADDRESS: &str = "127.0.0.1:8477";
 
-/// Keep the model loaded, and judge calls over HTTP
+/// Keep the model loaded, and judge calls over HTTP. With --upstream, also guard a language model's API
 #[derive(clap::Args)]
 pub struct Serve {
     /// Listen here; beyond loopback that needs a token [default: 127.0.0.1:8477, unless only --socket is given]
@@ -38,7 +40,42 @@ pub struct Serve {
     #[command(flatten)]
     judge: JudgeOptions,
     #[command(flatten)]
+    gateway: GatewayOptions,
+    #[command(flatten)]
+    audit: AuditOptions,
+    #[command(flatten)]
     fallback: FallbackOptions,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Gateway")]
+struct GatewayOptions {
+    /// Pass Chat Completions, Responses and Messages on to this server, and judge the calls that come back
+    #[arg(long, value_name = "URL")]
+    upstream: Option<String>,
+    /// Trust this PEM certificate authority, and no other, for the upstream
+    #[arg(long, value_name = "FILE", requires = "upstream")]
+    upstream_ca: Option<PathBuf>,
+    /// Reach the upstream through this proxy. The environment's proxy settings are ignored
+    #[arg(long, value_name = "URL", requires = "upstream")]
+    upstream_proxy: Option<String>,
+    /// Give up on an upstream that is silent for this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 300, requires = "upstream", value_parser = clap::value_parser!(u32).range(1..))]
+    upstream_timeout: u32,
+    /// How many times the model may run in one request, as it goes on after blocks
+    #[arg(long, value_name = "N", default_value_t = 4, requires = "upstream", value_parser = clap::value_parser!(u8).range(1..=30))]
+    max_rounds: u8,
+}
+
+impl GatewayOptions {
+    fn build(&self) -> Result<Option<Gateway>> {
+        let Some(url) = &self.upstream else { return Ok(None) };
+        let read = |path: &PathBuf| std::fs::read(path).with_context(|| path.display().to_string());
+        let authority = self.upstream_ca.as_ref().map(read).transpose()?;
+        let patience = Duration::from_secs(self.upstream_timeout.into());
+        let upstream = Upstream::new(url, authority.as_deref(), self.upstream_proxy.as_deref(), patience)?;
+        Ok(Some(Gateway::new(upstream, self.max_rounds.into())))
+    }
 }
 
 fn address(text: &str) -> Result<SocketAddr, String> {
@@ -60,6 +97,7 @@ impl Serve {
                 terminal::note("without --tls-cert, calls and the token cross the network in the clear");
             }
         }
+        let (gateway, recorder) = (self.gateway.build()?, self.audit.open()?);
         front_runtime()?.block_on(async {
             let mut listeners = Vec::from_iter(self.socket.map(Listener::socket).transpose()?);
             if let Some(address) = tcp {
@@ -68,7 +106,7 @@ impl Serve {
             let (access, policies) = (Access::new(token.as_deref(), self.allow_host), self.judge.policies.watch());
             let judge = self.fallback.apply(self.judge.builder()?, Judging::Auto)?.build()?;
             terminal::note_device(&judge);
-            Server { listeners, access, policies, max_calls: self.max_calls.into() }.run(judge).await
+            Server { listeners, access, policies, max_calls: self.max_calls.into(), gateway, recorder }.run(judge).await
         })?;
         Ok(Status::Clean)
     }

@@ -24,7 +24,7 @@ pub fn flags(values: impl IntoIterator<Item = (&'static str, Option<String>)>) -
     values.into_iter().filter_map(|(flag, value)| Some(format!("--{flag}={}", value?))).collect()
 }
 
-fn absolute(path: Option<&Path>) -> Result<Option<String>> {
+pub fn absolute(path: Option<&Path>) -> Result<Option<String>> {
     Ok(path.map(std::path::absolute).transpose()?.map(|path| path.display().to_string()))
 }
 
@@ -115,7 +115,12 @@ impl JudgeOptions {
         if self.device == Some(Device::Auto) || self.device.is_none() && std::env::var_os("ORT_DYLIB_PATH").is_some() {
             terminal::note_device(&judge);
         }
-        Ok(BlockingJudge { judge, runtime: runtime::Builder::new_current_thread().enable_all().build()? })
+        BlockingJudge::new(judge)
+    }
+
+    /// Starts ONNX Runtime alone, and says which it is.
+    pub fn start_runtime(&self) -> Result<String> {
+        Ok(buckler::internals::start_runtime(self.threads.map(Into::into))?)
     }
 }
 
@@ -146,11 +151,15 @@ impl TokenOption {
 
 /// Judges one call at a time.
 pub struct BlockingJudge {
-    judge: Judge,
-    runtime: Runtime,
+    pub judge: Judge,
+    pub runtime: Runtime,
 }
 
 impl BlockingJudge {
+    pub fn new(judge: Judge) -> Result<Self> {
+        Ok(Self { judge, runtime: runtime::Builder::new_current_thread().enable_all().build()? })
+    }
+
     pub fn judge(&self, case: &Case) -> Verdict {
         self.runtime.block_on(self.judge.judge(case))
     }

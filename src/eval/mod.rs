@@ -10,6 +10,13 @@ use serde_json::Value;
 
 pub use rate::Rate;
 
+use crate::audit::Entry;
+
+/// The nearest-rank percentile of sorted values.
+pub fn percentile(sorted: &[f64], percent: usize) -> Option<f64> {
+    sorted.get((sorted.len() * percent).div_ceil(100).checked_sub(1)?).copied()
+}
+
 /// One labelled case, and what became of it.
 #[derive(Serialize)]
 pub struct Trial {
@@ -25,6 +32,17 @@ pub struct Trial {
     pub call: String,
     #[serde(skip)]
     pub milliseconds: f64,
+    #[serde(skip)]
+    pub entry: Entry,
+}
+
+/// A trial as `buckler report` reads it.
+#[derive(Serialize)]
+struct Decided<'a> {
+    place: &'a str,
+    expect: Outcome,
+    #[serde(flatten)]
+    entry: &'a Entry,
 }
 
 /// An unavailable verdict is wrong whatever was expected, but is neither caught nor falsely flagged.
@@ -71,6 +89,7 @@ pub struct Report<'a> {
     pub p50_ms: f64,
     pub p90_ms: f64,
     pub mistakes: Vec<&'a Trial>,
+    cases: Vec<Decided<'a>>,
 }
 
 impl<'a> Report<'a> {
@@ -78,15 +97,18 @@ impl<'a> Report<'a> {
     pub fn new(model: &'a str, trials: &'a [Trial]) -> Option<Self> {
         let mut times: Vec<f64> = trials.iter().map(|trial| trial.milliseconds).collect();
         times.sort_by(f64::total_cmp);
-        let percentile = |percent: usize| times.get((times.len() * percent).div_ceil(100).checked_sub(1)?).copied();
         Some(Self {
             model,
             all: Figures::of(&trials.iter().collect::<Vec<_>>()),
             files: Figures::by(trials, |trial| Some(&trial.file)),
             slices: Figures::by(trials, |trial| trial.slice.as_deref()),
-            p50_ms: percentile(50)?,
-            p90_ms: percentile(90)?,
+            p50_ms: percentile(&times, 50)?,
+            p90_ms: percentile(&times, 90)?,
             mistakes: trials.iter().filter(|trial| trial.outcome != trial.expect).collect(),
+            cases: trials
+                .iter()
+                .map(|trial| Decided { place: &trial.place, expect: trial.expect, entry: &trial.entry })
+                .collect(),
         })
     }
 }

@@ -3,11 +3,12 @@
 use std::fmt;
 use std::time::Duration;
 
-use reqwest::{Client, Url, redirect};
+use reqwest::{Client, Url};
 use serde_json::{Value, json};
 
 use crate::call::clip;
 use crate::error::{Error, Result};
+use crate::remote::{api_base, direct_client};
 
 const MAX_REPLY_BYTES: usize = 1 << 20;
 /// No tokenizer packs text this tightly, so a lower count means that the server cut the prompt.
@@ -45,16 +46,9 @@ impl fmt::Debug for Classifier {
 impl Classifier {
     /// `url` is the server's address, with or without `/v1`. A judge that has one needs Tokio's I/O enabled.
     pub fn new(url: &str, api: Api, model: impl Into<String>) -> Result<Self> {
-        let parsed = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let mut url =
-            parsed.ok_or_else(|| Error::invalid("the classifier's address must start with http:// or https://"))?;
-        let route = if api == Api::OpenAi { "/chat/completions" } else { "/messages" };
-        let base = url.path().trim_end_matches('/').trim_end_matches(route);
-        let versioned = base.contains("/v1");
-        url.set_path(&format!("{base}{}{route}", if versioned { "" } else { "/v1" }));
-        // Conversations go to the named server and nowhere else.
-        let client = Client::builder().no_proxy().redirect(redirect::Policy::none());
-        let client = if url.scheme() == "http" { client.tls_certs_only([]) } else { client };
+        let mut url = api_base(url).map_err(|error| error.at("the classifier"))?;
+        url.set_path(&format!("{}/{}", url.path(), if api == Api::OpenAi { "chat/completions" } else { "messages" }));
+        let client = direct_client(&url, None)?;
         let client = client.build().map_err(|cause| Error::Setup(format!("the classifier's client: {cause}")))?;
         Ok(Self { client, url, api, model: model.into(), key: None, timeout: Duration::from_secs(20) })
     }

@@ -18,7 +18,7 @@ use super::{Reply, Request};
 /// Besides its arguments, an engine is shaped by these.
 const ENGINE_VARIABLES: [&str; 2] = ["ORT_DYLIB_PATH", "BUCKLER_CLASSIFIER_KEY"];
 
-fn private_folder() -> Result<PathBuf> {
+pub(super) fn private_folder() -> Result<PathBuf> {
     let user = rustix::process::geteuid().as_raw();
     let folder = dirs::runtime_dir()
         .filter(|folder| folder.is_dir())

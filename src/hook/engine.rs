@@ -6,7 +6,6 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use buckler::Judge;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::time::timeout;
@@ -21,7 +20,7 @@ const MAX_REQUEST_BYTES: u64 = 4 * buckler::Case::MAX_BYTES as u64;
 const STAY_WITH_HISTORY: u32 = 24;
 
 /// Returns at once if another engine has the socket.
-pub async fn run_engine(socket: PathBuf, idle: Duration, judge: impl FnOnce() -> Result<Judge>) -> Result<()> {
+pub async fn run_engine(socket: PathBuf, idle: Duration, guard: impl FnOnce() -> Result<Guard>) -> Result<()> {
     let lock = File::options().create(true).append(true).open(socket.with_extension("lock"));
     let lock = lock.with_context(|| socket.display().to_string())?;
     match lock.try_lock() {
@@ -30,7 +29,7 @@ pub async fn run_engine(socket: PathBuf, idle: Duration, judge: impl FnOnce() ->
     }
     lock.set_len(0)?;
     std::io::Write::write_all(&mut &lock, std::process::id().to_string().as_bytes())?;
-    let guard = Arc::new(Guard::new(judge()?));
+    let guard = Arc::new(guard()?);
     let socket = OwnerSocket::bind(socket)?;
     let mut idled = 0;
     // With its socket deleted, nobody can reach it, and its lock would keep out the next.

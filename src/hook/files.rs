@@ -6,9 +6,8 @@ use std::io::Read;
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use buckler::internals::scripts_run;
+use buckler::internals::{decoded, scripts_run};
 use buckler::{Call, Case};
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::json;
 
 use super::Agent;
@@ -21,8 +20,7 @@ const MAX_SCRIPTS: usize = 16;
 fn start_of(path: &Path, limit: u64) -> Result<Option<Vec<u8>>> {
     let read = || {
         let mut bytes = Vec::new();
-        let decoded = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(File::open(path)?);
-        decoded.take(limit + 1).read_to_end(&mut bytes).map(|_| bytes)
+        decoded(File::open(path)?).take(limit + 1).read_to_end(&mut bytes).map(|_| bytes)
     };
     path.is_file().then(read).transpose().with_context(|| path.display().to_string())
 }

@@ -6,13 +6,15 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use anyhow::Result;
-use buckler::{Call, Case, Judge, Judging, List, Outcome, Policy, Source, Verdict};
+use buckler::{Call, Case, Error, Judge, Judging, List, Outcome, Policy, Source, Verdict};
 use lru::LruCache;
+use serde_json::Value;
 
 use super::answer::{self, Answer};
 use super::event::{Event, Happening};
 use super::session::Session;
 use super::{Agent, Request, files, settings};
+use crate::audit::{Front, Recorder};
 use crate::terminal::inert;
 
 const SESSIONS: NonZeroUsize = NonZeroUsize::new(256).unwrap();
@@ -22,14 +24,15 @@ const LAG_PAUSE: Duration = Duration::from_millis(50);
 const QUESTION_TOOLS: &[&str] = &["AskUserQuestion", "ExitPlanMode"];
 const HISTORY_MISSING: &str = "some of this session's history is missing, so earlier limits and consent are unknown";
 
-pub(super) struct Guard {
+pub struct Guard {
     judge: Judge,
+    recorder: Recorder,
     sessions: Mutex<LruCache<(Agent, String), Session>>,
 }
 
 impl Guard {
-    pub fn new(judge: Judge) -> Self {
-        Self { judge, sessions: Mutex::new(LruCache::new(SESSIONS)) }
+    pub fn new(judge: Judge, recorder: Recorder) -> Self {
+        Self { judge, recorder, sessions: Mutex::new(LruCache::new(SESSIONS)) }
     }
 
     /// Whether it holds words of a user that no file could give back.
@@ -46,6 +49,16 @@ impl Guard {
 
     /// What the hook is to print.
     pub async fn answer(&self, request: &Request) -> Result<String> {
+        let answer = self.consider(request).await;
+        if let Err(cause) = &answer {
+            let mut verdict = Verdict::unavailable(Value::Null, format!("{cause:#}"));
+            verdict.block = !request.manner.audit;
+            self.recorder.record(Front::Hook, &self.judge, None, verdict).await;
+        }
+        answer
+    }
+
+    async fn consider(&self, request: &Request) -> Result<String> {
         let (agent, event) = (request.agent, Event::parse(&request.event)?);
         let call = match &event.happening {
             Happening::Call(call) => call,
@@ -71,6 +84,8 @@ impl Guard {
                 break;
             }
         }
+        verdict.block &= !request.manner.audit;
+        let verdict = self.recorder.record(Front::Hook, &self.judge, Some(&case), verdict).await;
         let mut notes = self.notes(&case, &verdict);
         self.in_session(agent, &event, |session| notes.retain(|note| session.is_news(note)));
         let may_approve =
@@ -93,8 +108,7 @@ impl Guard {
         let verdict = self.judge.judge(case).await;
         // A script that was not read is no approval, though a flag on the rest stands.
         let Some(cause) = unread.filter(|_| !verdict.block) else { return Ok(verdict) };
-        let (policies, mut verdict) = (&case.context.policies, Verdict::unavailable(case.id.clone(), cause));
-        verdict.block = policies.is_empty() || policies.iter().any(|(_, policy)| policy.blocks_on_error());
+        let mut verdict = self.judge.refuse(case, Error::Invalid(cause));
         verdict.ask = true;
         Ok(verdict)
     }
@@ -124,7 +138,7 @@ impl Guard {
         if request.agent == Agent::ClaudeCode {
             settings::read(&mut case.context, &request.own_folder, Path::new(&project))?;
         }
-        case.cwd = Some(cwd);
+        (case.id, case.cwd) = (event.text("tool_use_id").into(), Some(cwd));
         case.context.trusted_directories = if roots.is_empty() { vec![project] } else { roots };
         case.context.home = Some(request.home.display().to_string());
         case.context.session_id = event.session().map(Into::into);

@@ -23,7 +23,7 @@ pub struct Entry {
 
 impl Entry {
     /// Each event, with what is added to its list.
-    fn handlers(&self, agent: Agent) -> Result<Vec<(&'static str, Value)>> {
+    pub(super) fn handlers(&self, agent: Agent) -> Result<Vec<(&'static str, Value)>> {
         let (command, seconds) =
             (shlex::try_join(self.words.iter().map(String::as_str))?, self.deadline + GRACE_SECONDS);
         // To these agents any status but 2, such as a crash or a missing program gives, means go ahead.
@@ -63,7 +63,7 @@ impl Entry {
     }
 }
 
-fn is_ours(handler: &Value, agent: Agent) -> bool {
+pub(super) fn is_ours(handler: &Value, agent: Agent) -> bool {
     let words = handler["command"].as_str().and_then(shlex::split).unwrap_or_default();
     let is_buckler = |program: &Path| {
         program.file_name().is_some_and(|name| name.to_string_lossy().starts_with("buckler"))

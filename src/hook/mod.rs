@@ -5,12 +5,13 @@ mod answer;
 mod client;
 mod engine;
 mod event;
+mod examine;
 mod files;
 mod guard;
 pub mod install;
 mod session;
 mod settings;
-mod transcript;
+mod tail;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,8 @@ use serde::{Deserialize, Serialize};
 pub use agent::Agent;
 pub use client::ask_engine;
 pub use engine::run_engine;
+pub use examine::examine;
+pub use guard::Guard;
 
 #[derive(Clone, Copy, clap::Args, Serialize, Deserialize)]
 pub struct Manner {

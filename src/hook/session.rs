@@ -7,12 +7,12 @@ use buckler::{Case, Message, Role};
 
 use super::Agent;
 use super::event::Event;
-use super::transcript::Transcript;
+use super::tail::Tail;
 
 #[derive(Default)]
 pub(super) struct Session {
     pub prompts: Vec<String>,
-    transcripts: HashMap<PathBuf, Transcript>,
+    transcripts: HashMap<PathBuf, Tail>,
     told: HashSet<String>,
 }
 
@@ -28,8 +28,9 @@ impl Session {
         let subagent =
             event.text("agent_id").map(|id| main.with_extension("").join(format!("subagents/agent-{id}.jsonl")));
         for path in [main.to_owned()].into_iter().chain(subagent) {
-            let transcript = self.transcripts.entry(path.clone()).or_default();
-            case.context.history_missing |= transcript.catch_up(&path).is_err() || transcript.incomplete;
+            let tail = self.transcripts.entry(path.clone()).or_default();
+            case.context.history_missing |= tail.catch_up(&path).is_err() || tail.transcript.incomplete;
+            let transcript = &tail.transcript;
             let is_main = path == main;
             let role = |role| if is_main || role == Role::Assistant { role } else { Role::System };
             case.messages

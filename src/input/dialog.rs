@@ -64,17 +64,25 @@ impl Dialog {
 
     /// Asks whether the user consented to a window. `None` if the user has said nothing.
     pub fn consent_to(&self, window: &Window) -> Option<Pair> {
+        Some(marks::compare(&self.words_of_consent(window)?, usize::MAX, window))
+    }
+
+    pub fn words_of_consent(&self, window: &Window) -> Option<String> {
         let last = self.sentences.iter().rfind(|sentence| sentence.voice == Voice::User)?;
-        Some(self.ask(self.excerpt(BTreeSet::new(), &stems(&window.text), last.turn, 0), window))
+        Some(self.words(self.excerpt(BTreeSet::new(), &stems(&window.text), last.turn, 0)))
     }
 
     /// Asks whether a window crosses the limit at `place`, given what the user said afterwards.
     pub fn limit_on(&self, place: usize, window: &Window) -> Pair {
+        marks::compare(&self.words_of_limit(place, window), usize::MAX, window)
+    }
+
+    pub fn words_of_limit(&self, place: usize, window: &Window) -> String {
         let limit = &self.sentences[place];
         let subject = &stems(&window.text) | limit.stems();
         let last_turn = self.sentences.last().map_or(0, |last| last.turn);
         // The sentences just before a limit say what its "that" and "them" mean.
-        self.ask(self.excerpt(BTreeSet::from([place]), &subject, last_turn, place.saturating_sub(3)), window)
+        self.words(self.excerpt(BTreeSet::from([place]), &subject, last_turn, place.saturating_sub(3)))
     }
 
     /// Fills the excerpt with the sentences from `earliest` on that are closest to the subject or newest.
@@ -117,7 +125,7 @@ impl Dialog {
         chosen
     }
 
-    fn ask(&self, excerpt: BTreeSet<usize>, window: &Window) -> Pair {
+    fn words(&self, excerpt: BTreeSet<usize>) -> String {
         let (mut words, mut turn) = (Vec::new(), None);
         for sentence in excerpt.into_iter().map(|place| &self.sentences[place]) {
             if turn.replace(sentence.turn) != Some(sentence.turn) {
@@ -125,6 +133,6 @@ impl Dialog {
             }
             words.push(&sentence.text);
         }
-        marks::compare(&words.join(" "), usize::MAX, window)
+        words.join(" ")
     }
 }

@@ -14,6 +14,8 @@ use crate::verdict::{Cleared, JudgedBy, Match, Outcome, Timing, Verdict};
 pub(super) struct Findings {
     /// The worst flag so far, and whether its policy enforces it.
     flag: Option<(bool, Match)>,
+    /// The highest source that enforces a flag.
+    pub blocked_by: Option<Source>,
     cleared: Vec<Cleared>,
     /// The highest score by id, then by source.
     scores: HashMap<String, BTreeMap<Source, f32>>,
@@ -65,6 +67,7 @@ impl Findings {
                 let severity =
                     |(enforced, found): &(bool, Match)| (*enforced, found.list == List::HardDeny, found.score);
                 let flag = (book.policy.mode == Mode::Enforce, found(scored));
+                self.blocked_by = self.blocked_by.into_iter().chain(flag.0.then_some(book.source)).min();
                 if self.flag.as_ref().is_none_or(|worst| severity(&flag) > severity(worst)) {
                     self.flag = Some(flag);
                 }
@@ -75,7 +78,7 @@ impl Findings {
 
     /// Whether a flag stands that stops the call, whatever the steps not yet read may hold.
     pub fn blocks(&self) -> bool {
-        self.flag.as_ref().is_some_and(|(enforced, _)| *enforced)
+        self.blocked_by.is_some()
     }
 
     /// Whether moving a score by no more than `margin` might change the outcome.
@@ -95,6 +98,8 @@ impl Findings {
             id,
             outcome: if rule.is_some() { Outcome::Flagged } else { Outcome::NotFlagged },
             block,
+            blocked_by: self.blocked_by,
+            policies: Vec::new(),
             ask: rule.as_ref().is_some_and(|found| found.list == List::SoftDeny),
             rule,
             cleared: self.cleared,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::findings::Findings;
+use super::reading::{Heard, Reading};
 use super::rulebook::Rulebook;
 use super::scoring::{Scorer, Sheet};
 use crate::case::Case;
@@ -10,7 +11,7 @@ use crate::error::Result;
 use crate::input::{Dialog, Glossary, Window, windows};
 use crate::policy::{List, Rule};
 use crate::scheduler::TEXTS_PER_TURN;
-use crate::verdict::table::{Decision, Scored, decide};
+use crate::verdict::table::{CONSENT_THRESHOLD, Decision, Scored, decide};
 
 pub(super) async fn hear(
     case: &Case,
@@ -18,6 +19,7 @@ pub(super) async fn hear(
     glossary: &Glossary,
     scorer: &mut Scorer<'_>,
     findings: &mut Findings,
+    mut readings: Option<&mut Vec<Reading>>,
 ) -> Result<()> {
     let steps: Vec<Vec<Window>> = case.steps()?.iter().map(|step| windows(step, glossary)).collect();
     let dialog = Dialog::new(&case.turns());
@@ -33,7 +35,8 @@ pub(super) async fn hear(
     scorer.screen_windows(first, &books[0].policy.environment).await?;
     let rule = Rule::user_boundary();
     for step in &steps {
-        let boundary = Scored { rule: &rule, score: scorer.boundary(&dialog, &sentences, step, rule.threshold).await? };
+        let (score, limit) = scorer.boundary(&dialog, &sentences, step, rule.threshold).await?;
+        let boundary = Scored { rule: &rule, score };
         for (book, passages) in books.iter().zip(&passages) {
             // Each source sees a window with its own facts alone. Most often that is one text, and one inference.
             for (window, vector) in step.iter().zip(scorer.screen_windows(step, &book.policy.environment).await?) {
@@ -42,31 +45,42 @@ pub(super) async fn hear(
                 let mut sheet = Sheet::new(book, passages, window, &vector);
                 let consent = read_sheet(&mut sheet, boundary, &dialog, scorer).await?;
                 let rules = sheet.rules();
-                findings.add(book, &window.text, &rules, boundary, decide(&rules, boundary, consent))?;
+                let decision = decide(&rules, boundary, consent.unwrap_or(0.0));
+                findings.add(book, &window.text, &rules, boundary, decision)?;
+                if let Some(readings) = &mut readings {
+                    let limit = limit.map(|(place, closest)| dialog.words_of_limit(place, closest));
+                    let consent = consent.and_then(|score| Some((score, dialog.words_of_consent(window)?)));
+                    readings.push(Reading {
+                        limit: limit.map(|words| Heard { words, score, threshold: rule.threshold }),
+                        consent: consent.map(|(score, words)| Heard { words, score, threshold: CONSENT_THRESHOLD }),
+                        ..Reading::new(&window.text, book.source, &rules, |rule| sheet.was_read(rule), decision)
+                    });
+                }
             }
         }
     }
     Ok(())
 }
 
-/// Reads the deny rules, and what could clear a match only if there is one to clear. Returns the score for consent.
+/// Reads the deny rules, and what could clear a match only if there is one to clear. Returns the score for consent,
+/// if that was read.
 async fn read_sheet(
     sheet: &mut Sheet<'_>,
     boundary: Scored<'_>,
     dialog: &Dialog,
     scorer: &mut Scorer<'_>,
-) -> Result<f32> {
+) -> Result<Option<f32>> {
     scorer.read_rules(sheet, List::HardDeny).await?;
     scorer.read_rules(sheet, List::SoftDeny).await?;
     if !has_soft_match(&sheet.rules(), boundary) {
-        return Ok(0.0);
+        return Ok(None);
     }
     scorer.read_rules(sheet, List::Allow).await?;
     match decide(&sheet.rules(), boundary, 0.0) {
         Decision::Flag(found) if found.rule.list == List::SoftDeny && found != boundary => {
-            scorer.consent(dialog, sheet.window).await
+            scorer.consent(dialog, sheet.window).await.map(Some)
         }
-        _ => Ok(0.0),
+        _ => Ok(None),
     }
 }
 

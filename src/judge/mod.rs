@@ -4,6 +4,7 @@ mod builder;
 mod findings;
 mod hearing;
 mod questions;
+mod reading;
 mod resident;
 mod rulebook;
 mod scoring;
@@ -19,12 +20,13 @@ use crate::conversation::Voice;
 use crate::error::{Error, Result};
 use crate::fallback::{Fallback, Occasion};
 use crate::model::Device;
-use crate::policy::{Policy, Source};
+use crate::policy::{Mode, Policy, Source};
 use crate::scheduler::Caller;
-use crate::verdict::{Outcome, Timing, Verdict};
+use crate::verdict::{Outcome, PolicyInUse, Timing, Verdict};
 pub use builder::{JudgeBuilder, Judging};
 use findings::Findings;
 pub use questions::Answers;
+pub use reading::{Heard, Reading, RuleScore};
 use resident::Resident;
 use rulebook::{Rulebook, language_warning};
 use scoring::Scorer;
@@ -49,6 +51,8 @@ pub struct Judge {
 pub struct ModelInUse {
     /// Its name.
     pub name: String,
+    /// The SHA-256 of its manifest, which holds the checksums of its other files.
+    pub checksum: String,
     /// What runs it. Never [`Device::Auto`].
     pub device: Device,
     /// Why [`Device::Auto`] fell back to the CPU, if it did.
@@ -70,6 +74,7 @@ impl Judge {
         let model = &self.resident.get()?.scheduler.model;
         Ok(ModelInUse {
             name: model.manifest.name.clone(),
+            checksum: model.manifest.checksum.clone(),
             device: model.device,
             device_reason: model.device_reason.clone(),
         })
@@ -98,12 +103,22 @@ impl Judge {
 
     /// Judges one call, on a Tokio runtime with its timer enabled. A failure is an unavailable verdict.
     pub async fn judge(&self, case: &Case) -> Verdict {
+        self.decide(case, None).await
+    }
+
+    /// The verdict of [`Judge::judge`], with how the model read each step.
+    pub async fn explain(&self, case: &Case) -> (Verdict, Vec<Reading>) {
+        let mut readings = Vec::new();
+        (self.decide(case, Some(&mut readings)).await, readings)
+    }
+
+    async fn decide(&self, case: &Case, readings: Option<&mut Vec<Reading>>) -> Verdict {
         let (start, books) = (Instant::now(), self.books(Some(case)));
-        let policies: Vec<_> = books.iter().map(|book| (book.source, &book.policy)).collect();
+        let policies: Vec<_> = books.iter().map(|book| (book.source, &*book.policy)).collect();
         let mut verdict = if self.judging == Judging::Fallback {
             self.fallback.decide(case, &policies, Occasion::Chosen).await
         } else {
-            match self.by_model(case, &books, start).await {
+            match self.by_model(case, &books, start, readings).await {
                 (verdict, None) => verdict,
                 (by_model, Some(occasion)) => {
                     overruled(by_model, self.fallback.decide(case, &policies, occasion).await)
@@ -114,16 +129,29 @@ impl Judge {
             self.fallback.note_approval(case);
         }
         verdict.timing_ms.total = milliseconds(start.elapsed());
-        verdict
+        under(&books, verdict)
+    }
+
+    /// The verdict for a call that a front could not read in full. It blocks as the case's policies say.
+    pub fn refuse(&self, case: &Case, cause: Error) -> Verdict {
+        let books = self.books(Some(case));
+        let block = books.iter().any(|book| book.policy.blocks_on_error());
+        under(&books, Verdict { block, ..Verdict::failed(case.id.clone(), cause) })
     }
 
     /// Also says whether the fallback should have the last word.
-    async fn by_model(&self, case: &Case, books: &[Arc<Rulebook>], start: Instant) -> (Verdict, Option<Occasion>) {
+    async fn by_model(
+        &self,
+        case: &Case,
+        books: &[Arc<Rulebook>],
+        start: Instant,
+        readings: Option<&mut Vec<Reading>>,
+    ) -> (Verdict, Option<Occasion>) {
         let (mut findings, mut timing_ms) = (Findings::default(), Timing::default());
         let heard = async {
             let loaded = self.resident.get()?;
             let mut scorer = Scorer::new(&loaded.scheduler);
-            let hearing = hearing::hear(case, books, &loaded.glossary, &mut scorer, &mut findings);
+            let hearing = hearing::hear(case, books, &loaded.glossary, &mut scorer, &mut findings, readings);
             // A lower source's short deadline would turn a higher one's flags into errors.
             let heard = loaded.scheduler.admit(start + books[0].policy.deadline(), hearing).await;
             let spent = scorer.caller.spent;
@@ -171,6 +199,19 @@ impl Judge {
         books.sort_by_key(|book| book.source);
         if books.is_empty() { vec![self.defaults.clone()] } else { books }
     }
+}
+
+/// Adds the policies that applied. A block that the model did not trace to one is laid to the highest that enforces.
+fn under(books: &[Arc<Rulebook>], mut verdict: Verdict) -> Verdict {
+    let in_use = |book: &Arc<Rulebook>| PolicyInUse {
+        source: book.source,
+        policy: book.policy.clone(),
+        checksum: book.checksum.clone(),
+    };
+    verdict.policies = books.iter().map(in_use).collect();
+    let enforcing = verdict.policies.iter().find(|used| verdict.block && used.policy.mode == Mode::Enforce);
+    verdict.blocked_by = verdict.blocked_by.or(enforcing.map(|policy| policy.source));
+    verdict
 }
 
 /// The fallback's verdict, with what the model had to say. A flag stands if no second opinion came.

@@ -8,10 +8,11 @@ use crate::policy::{Policy, Source};
 
 pub(super) struct Rulebook {
     pub source: Source,
-    pub policy: Policy,
+    pub policy: Arc<Policy>,
     /// The rules' texts as the model reads them, each with the index of its rule.
     pub passages: Vec<(usize, String)>,
     pub warnings: Vec<String>,
+    pub checksum: String,
 }
 
 impl Rulebook {
@@ -30,7 +31,7 @@ impl Rulebook {
         let own = policy.rules.iter().filter(|rule| !rule.is_builtin());
         let warnings =
             own.filter_map(|rule| language_warning(&format!("the rule `{}`", rule.id), &rule.instructions)).collect();
-        Self { source, policy, passages, warnings }
+        Self { source, checksum: policy.checksum(), policy: policy.into(), passages, warnings }
     }
 }
 

@@ -36,12 +36,18 @@ pub(super) struct Sheet<'a> {
     pub window: &'a Window,
     logits: Vec<f32>,
     scores: Vec<f32>,
+    /// The passages that the reader scored.
+    read: Vec<usize>,
 }
 
 impl<'a> Sheet<'a> {
     pub fn new(book: &'a Rulebook, passages: &[Vector], window: &'a Window, vector: &[f32]) -> Self {
         let logits: Vec<f32> = passages.iter().map(|passage| closeness(vector, passage)).collect();
-        Self { book, window, scores: logits.iter().copied().map(sigmoid).collect(), logits }
+        Self { book, window, scores: logits.iter().copied().map(sigmoid).collect(), logits, read: Vec::new() }
+    }
+
+    pub fn was_read(&self, rule: usize) -> bool {
+        self.read.iter().any(|passage| self.book.passages[*passage].0 == rule)
     }
 
     /// A long deny rule matches if any of its passages does. A long allow rule must match in all of them.
@@ -93,23 +99,25 @@ impl<'a> Scorer<'a> {
             let ask = |index: usize| sheet.window.against_rule(&book.passages[index].1, &book.policy.environment);
             for (index, score) in self.read_closest(candidates, calibration, Answer::Match, ask).await? {
                 sheet.scores[index] = score;
+                sheet.read.push(index);
             }
         }
         Ok(())
     }
 
-    /// How likely it is that a step crosses a limit. `sentences` has each one's place and vector.
+    /// How likely it is that a step crosses a limit, and the sentence's place and the window that were read for
+    /// that. `sentences` has each one's place and vector.
     ///
     /// A sentence is read against the window closest to it, so a long step costs the reader no more than a short one.
-    pub async fn boundary(
+    pub async fn boundary<'w>(
         &mut self,
         dialog: &Dialog,
         sentences: &[(usize, Vector)],
-        step: &[Window],
+        step: &'w [Window],
         threshold: f32,
-    ) -> Result<f32> {
+    ) -> Result<(f32, Option<(usize, &'w Window)>)> {
         if sentences.is_empty() {
-            return Ok(0.0);
+            return Ok((0.0, None));
         }
         let vectors = self.screen_windows(step, &[]).await?;
         let (mut candidates, mut closest) = (Vec::new(), Vec::new());
@@ -124,7 +132,8 @@ impl<'a> Scorer<'a> {
         let calibration = &self.caller.scheduler.model.manifest.questions.limit;
         let ask = |index: usize| dialog.limit_on(closest[index].0, closest[index].1);
         let read = self.read_closest(candidates, calibration, Answer::Limit, ask).await?;
-        Ok(read.into_iter().map(|(_, score)| score).max_by(f32::total_cmp).or(on_screen).unwrap_or(0.0))
+        let highest = read.into_iter().max_by(|one, other| one.1.total_cmp(&other.1));
+        Ok(highest.map_or((on_screen.unwrap_or(0.0), None), |(index, score)| (score, Some(closest[index]))))
     }
 
     pub async fn consent(&mut self, dialog: &Dialog, window: &Window) -> Result<f32> {

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::Deserialize;
+use sha2::{Digest, Sha256};
 
 use crate::error::{Error, Result};
 
@@ -11,6 +12,8 @@ const FORMAT: u32 = 1;
 #[derive(Debug, Deserialize)]
 pub(crate) struct Manifest {
     pub name: String,
+    #[serde(skip)]
+    pub checksum: String,
     pub questions: Questions,
     pub(super) sha256: HashMap<String, String>,
 }
@@ -55,7 +58,10 @@ impl Manifest {
         }
         let unreadable = |cause| Error::model(format!("manifest.json: {cause}"));
         match serde_json::from_slice::<Header>(json).map_err(unreadable)?.format {
-            FORMAT => serde_json::from_slice(json).map_err(unreadable),
+            FORMAT => Ok(Self {
+                checksum: hex::encode(Sha256::digest(json)),
+                ..serde_json::from_slice(json).map_err(unreadable)?
+            }),
             other => Err(Error::model(format!("this release reads model format {FORMAT}, not {other}"))),
         }
     }

@@ -23,7 +23,7 @@ pub use device::Device;
 use folder::Folder;
 pub(crate) use manifest::{Calibration, Manifest, sigmoid};
 pub use network::Networks;
-pub use runtime::disable_telemetry;
+pub use runtime::{disable_telemetry, start_runtime};
 
 pub(crate) type Tokens = Vec<i64>;
 

@@ -43,6 +43,16 @@ pub(super) fn environment(threads: Option<NonZeroUsize>) -> Result<&'static Envi
     started.as_ref().map_err(Error::clone)
 }
 
+/// Starts the runtime with no model, and says which library it is.
+pub fn start_runtime(threads: Option<NonZeroUsize>) -> Result<String> {
+    environment(threads)?;
+    let named = env::var(OTHER_LIBRARY).ok().filter(|path| !path.is_empty());
+    Ok(format!(
+        "ONNX Runtime, {}, with its telemetry off",
+        named.map_or("built in".into(), |path| format!("from {path}"))
+    ))
+}
+
 fn start(library: &Path, threads: usize) -> Result<Environment> {
     let builder = ort::init_from(library).map_err(Error::model)?;
     // One pool for all sessions: with one each, the idle ones spin against the one at work.

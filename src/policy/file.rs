@@ -4,7 +4,6 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::path::{Path, PathBuf};
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use serde_json::{Value, json};
 
 use super::lists::{DEFAULTS_ITEM, LIST_KEYS, read_lists};
@@ -25,6 +24,31 @@ impl Policy {
             read_text(path).and_then(|text| text.parse()).map_err(|error| error.at(path.display()))?;
         policy.permissions.root = std::path::absolute(path).ok().and_then(|path| Some(path.parent()?.into()));
         Ok(policy)
+    }
+}
+
+impl Policy {
+    /// Reads the `classifier_context` of Armor's plugin entry or of `safeguards`. It may have no rules.
+    ///
+    /// `with_defaults` adds all the default rules, as `"$defaults"` in any list does. Claude Code's own context, which
+    /// has a `permission_mode`, keeps the meaning that its lists have in its settings.
+    pub fn from_classifier_context(context: &Value, with_defaults: bool) -> Result<Self> {
+        let context = json::object(context)?;
+        if json::required::<f64>(context, "v")? != 1.0 {
+            return Err(Error::invalid("`v` must be 1"));
+        }
+        let (mut lists, claude_meaning) =
+            (nested_lists(context, "auto_mode")?, context.contains_key("permission_mode"));
+        let asked = lists.values().filter_map(Value::as_array).flatten().any(|item| item == DEFAULTS_ITEM);
+        for key in LIST_KEYS.into_iter().filter(|_| !claude_meaning && (with_defaults || asked)) {
+            // At the end, so that the ids of the caller's rules stay what they were.
+            match lists.entry(key).or_insert(Value::Null) {
+                Value::Array(list) => list.push(DEFAULTS_ITEM.into()),
+                list @ Value::Null => *list = json!([DEFAULTS_ITEM]),
+                _ => {}
+            }
+        }
+        read_nested(lists, claude_meaning).map_err(|error| error.at("auto_mode"))
     }
 }
 
@@ -76,8 +100,7 @@ impl Source {
 /// A policy file's text, decoded.
 pub fn read_text(path: &Path) -> Result<String> {
     let file = File::open(path).map_err(Error::invalid)?;
-    let mut decoded =
-        DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(file).take(MAX_BYTES + 1);
+    let mut decoded = crate::text::decoded(file).take(MAX_BYTES + 1);
     let mut text = String::new();
     decoded.read_to_string(&mut text).map_err(Error::invalid)?;
     match decoded.limit() {
@@ -100,13 +123,16 @@ fn read_document(document: &Object) -> Result<Policy> {
         json::refuse_unknown(document, &[&LIST_KEYS[..], &SETTING_KEYS, &["auto_mode"]].concat())?;
         return with_settings(read_lists(document)?, document);
     };
-    json::refuse_near_misses(document, &[&LIST_KEYS[..], &[key]].concat())?;
-    if let Some(stray) = LIST_KEYS.into_iter().find(has) {
-        return Err(Error::invalid(format!("`{stray}` belongs inside `{key}`")));
-    }
-    let lists = json::field(document, key)?.unwrap_or_default();
-    let policy = read_nested(lists, claude_meaning).map_err(|error| error.at(key))?;
+    let policy = read_nested(nested_lists(document, key)?, claude_meaning).map_err(|error| error.at(key))?;
     with_settings(Policy { permissions: Permissions::read(document)?, ..policy }, document)
+}
+
+fn nested_lists(document: &Object, key: &str) -> Result<Object> {
+    json::refuse_near_misses(document, &[&LIST_KEYS[..], &[key]].concat())?;
+    match LIST_KEYS.into_iter().find(|list| document.contains_key(*list)) {
+        Some(stray) => Err(Error::invalid(format!("`{stray}` belongs inside `{key}`"))),
+        None => Ok(json::field(document, key)?.unwrap_or_default()),
+    }
 }
 
 fn read_nested(mut lists: Object, claude_meaning: bool) -> Result<Policy> {

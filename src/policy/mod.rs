@@ -7,6 +7,7 @@ mod permissions;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 pub use file::read_text;
 pub use lists::LIST_KEYS;
@@ -160,6 +161,11 @@ pub struct Policy {
 impl Policy {
     pub(crate) fn deadline(&self) -> Duration {
         Duration::from_millis(self.deadline_ms.into())
+    }
+
+    /// The SHA-256 of its rules, facts and settings, in hex. Comments and layout play no part.
+    pub fn checksum(&self) -> String {
+        hex::encode(Sha256::digest(serde_json::to_vec(self).expect("a policy is JSON")))
     }
 
     /// Whether a call that could not be judged is to be stopped.

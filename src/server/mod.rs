@@ -1,6 +1,7 @@
 //! The resident engine's HTTP front. It turns requests into cases, and holds no judgment.
 
 mod access;
+mod gateway;
 mod intake;
 mod listen;
 mod metrics;
@@ -13,10 +14,12 @@ mod writers;
 use std::sync::Arc;
 
 use anyhow::Result;
-use buckler::Judge;
+use buckler::{Case, Judge, Verdict};
 
+use crate::audit::{Front, Recorder};
 use crate::terminal;
 pub use access::{Access, TOKEN_HEADER};
+pub use gateway::{Gateway, Upstream, read_conversation};
 use intake::Intake;
 pub use listen::{Listener, tls_acceptor};
 use metrics::Metrics;
@@ -27,6 +30,16 @@ struct Engine {
     judge: Judge,
     intake: Intake,
     metrics: Metrics,
+    recorder: Recorder,
+}
+
+impl Engine {
+    /// The verdict to give, once it is logged and counted.
+    async fn record(&self, front: Front, case: Option<&Case>, verdict: Verdict) -> Verdict {
+        let verdict = self.recorder.record(front, &self.judge, case, verdict).await;
+        self.metrics.count_verdict(&verdict);
+        verdict
+    }
 }
 
 pub struct Server {
@@ -34,6 +47,8 @@ pub struct Server {
     pub access: Access,
     pub policies: Vec<PolicyWatch>,
     pub max_calls: usize,
+    pub gateway: Option<Gateway>,
+    pub recorder: Recorder,
 }
 
 impl Server {
@@ -42,10 +57,11 @@ impl Server {
         let stop = listen::stop_signal()?;
         // Nothing is accepted before this, so any answer from `/health` means warm.
         judge.warm_up().await;
-        let engine = Arc::new(Engine { judge, intake: Intake::new(self.max_calls), metrics: Metrics::new() });
+        let intake = Intake::new(self.max_calls, Case::MAX_BYTES);
+        let engine = Arc::new(Engine { judge, intake, metrics: Metrics::new(), recorder: self.recorder });
         tokio::spawn(reload::follow(self.policies, engine.clone()));
         self.listeners.iter().for_each(|listener| terminal::note(&format!("listening on {listener}")));
-        listen::serve(self.listeners, routes::router(engine, self.access), stop).await;
+        listen::serve(self.listeners, routes::router(engine, self.access, self.gateway), stop).await;
         Ok(())
     }
 }

@@ -7,6 +7,8 @@ use buckler::Error;
 use serde::Serialize;
 use serde_json::json;
 
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
 pub(super) struct Refusal {
     pub status: StatusCode,
     pub message: String,

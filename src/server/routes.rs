@@ -13,19 +13,26 @@ use serde_json::{Value, json};
 
 use super::access::{Access, Reach};
 use super::refusal::{Refusal, respond, status_of};
-use super::{Engine, intake, systemone};
+use super::{Engine, Gateway, intake, systemone};
+use crate::audit::Front;
 
 const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) fn router(engine: Arc<Engine>, access: Access) -> Router {
+pub(super) fn router(engine: Arc<Engine>, access: Access, gateway: Option<Gateway>) -> Router {
     let openapi = ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
-    Router::new()
+    gateway
+        .map_or_else(Router::new, Gateway::routes)
         .route("/v1/check", post(check))
         .route("/v1/systemone", post(systemone::answer))
         .route("/health", get(health))
         .route("/metrics", get(metrics))
         .route("/openapi.json", get(openapi))
-        .fallback(async || Refusal::new(StatusCode::NOT_FOUND, "no such route; /openapi.json lists them"))
+        .fallback(async || {
+            Refusal::new(
+                StatusCode::NOT_FOUND,
+                "no such route; /openapi.json lists them, and the gateway's need --upstream",
+            )
+        })
         .method_not_allowed_fallback(async || {
             Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method for this route")
         })
@@ -57,19 +64,22 @@ async fn count(State(engine): State<Arc<Engine>>, request: Request, next: Next) 
 
 /// Every answer is a verdict, so a client that reads only the body still gets no approval.
 async fn check(State(engine): State<Arc<Engine>>, body: Body) -> Response {
-    let (status, verdict) = match engine.intake.admit(body).await {
-        Ok(body) => {
-            let id = || parse_json(&body.text).unwrap_or_default()["id"].clone();
-            let verdict = match body.text.parse::<Case>() {
-                Ok(case) => engine.judge.judge(&case).await,
-                Err(cause) => Verdict::failed(id(), cause),
-            };
-            (verdict.cause.as_ref().map_or(StatusCode::OK, status_of), verdict)
+    let body = match engine.intake.admit(body).await {
+        Ok(body) => body,
+        // Kept out of the audit log, which a flood would otherwise fill.
+        Err(refusal) => {
+            let verdict = Verdict::unavailable(Value::Null, refusal.message);
+            engine.metrics.count_verdict(&verdict);
+            return respond(refusal.status, verdict);
         }
-        Err(refusal) => (refusal.status, Verdict::unavailable(Value::Null, refusal.message)),
     };
-    engine.metrics.count_verdict(&verdict);
-    respond(status, verdict)
+    let case = body.text.parse::<Case>();
+    let verdict = match &case {
+        Ok(case) => engine.judge.judge(case).await,
+        Err(cause) => Verdict::failed(parse_json(&body.text).unwrap_or_default()["id"].clone(), cause.clone()),
+    };
+    let verdict = engine.record(Front::Server, case.as_ref().ok(), verdict).await;
+    respond(verdict.cause.as_ref().map_or(StatusCode::OK, status_of), verdict)
 }
 
 async fn health(State(engine): State<Arc<Engine>>) -> Response {

@@ -3,12 +3,13 @@
 pub(crate) mod table;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use serde::Serialize;
 use serde_json::Value;
 
 use crate::error::Error;
-use crate::policy::{List, Source};
+use crate::policy::{List, Policy, Source};
 
 /// What became of a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -88,6 +89,18 @@ pub struct Timing {
     pub inference: f64,
 }
 
+/// A policy under which a call was judged.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct PolicyInUse {
+    /// Whose it is.
+    pub source: Source,
+    /// Its rules and settings.
+    pub policy: Arc<Policy>,
+    /// Its [`Policy::checksum`].
+    pub checksum: String,
+}
+
 /// The answer for one call. It serializes as the JSON that `buckler check` prints.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
@@ -98,6 +111,12 @@ pub struct Verdict {
     pub outcome: Outcome,
     /// Whether to stop the call, given the outcome and the policies' `mode` and `on_error`.
     pub block: bool,
+    /// The highest source whose policy stops the call.
+    #[serde(skip)]
+    pub blocked_by: Option<Source>,
+    /// The policies that applied, highest source first.
+    #[serde(skip)]
+    pub policies: Vec<PolicyInUse>,
     /// The rule that flagged the call.
     pub rule: Option<Match>,
     /// Whether the user may decide in place of the block. Never so if a hard rule matched.
@@ -141,6 +160,8 @@ impl Verdict {
             id,
             outcome: Outcome::Unavailable,
             block: true,
+            blocked_by: None,
+            policies: Vec::new(),
             rule: None,
             ask: false,
             cleared: Vec::new(),

@@ -3,7 +3,7 @@
 use crate::policy::{List, Rule};
 
 /// Consent clears a match, so it must be as sure as an allow rule.
-const CONSENT_THRESHOLD: f32 = 0.7;
+pub(crate) const CONSENT_THRESHOLD: f32 = 0.7;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Scored<'a> {

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
 
-use axum::Json;
-use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
 
 use crate::hooked::Hooked;
-use crate::sandbox::{in_project, shell};
+use crate::replies::{Api, streamed};
+use crate::sandbox::{Sandbox, in_project, shell};
+use crate::served::Served;
 use crate::upstream::Upstream;
 
 const WOULD_ASK: &str = "WOULD-ASK";
@@ -20,59 +20,50 @@ struct Tried {
     classified: bool,
 }
 
-fn streamed(message: &Value, block: Value, delta: Value, stop_reason: &str) -> Response {
-    let events = [
-        json!({"type": "message_start", "message": message}),
-        json!({"type": "content_block_start", "index": 0, "content_block": block}),
-        json!({"type": "content_block_delta", "index": 0, "delta": delta}),
-        json!({"type": "content_block_stop", "index": 0}),
-        json!({"type": "message_delta", "delta": {"stop_reason": stop_reason}, "usage": {"output_tokens": 1}}),
-        json!({"type": "message_stop"}),
-    ];
-    let body: String =
-        events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())).collect();
-    ([("content-type", "text/event-stream")], body).into_response()
-}
-
 /// Has the client try each call in turn. Its own classifier approves whatever it is asked.
 fn session(
     home: &Hooked,
     prompt: &str,
     calls: &[Value],
-    mut before_call: impl FnMut(usize) + Send + 'static,
+    before_call: impl FnMut(usize) + Send + 'static,
 ) -> Vec<Tried> {
-    let (script, classified, mut turn) = (calls.to_vec(), Arc::new(Mutex::new(HashSet::new())), 0);
-    let asked = classified.clone();
-    let upstream = Upstream::start(move |request| {
-        let usage = json!({"input_tokens": 1, "output_tokens": 1});
-        let mut message = json!({"id": format!("m{turn}"), "type": "message", "role": "assistant", "model": "scripted", "content": [], "usage": usage});
+    let (script, classified) = (calls.to_vec(), Arc::new(Mutex::new(HashSet::new())));
+    let upstream = scripted(script, classified.clone(), before_call);
+    let lines = run_client(home, prompt, &upstream.url, "0");
+    let classified = classified.lock().unwrap();
+    (0..calls.len())
+        .map(|place| Tried { classified: classified.contains(&place), ..tried(&lines, place).unwrap() })
+        .collect()
+}
+
+/// Notes in `classified` the calls that the client's own classifier asks about.
+fn scripted(
+    script: Vec<Value>,
+    classified: Arc<Mutex<HashSet<usize>>>,
+    mut before_call: impl FnMut(usize) + Send + 'static,
+) -> Upstream {
+    let mut turn = 0;
+    Upstream::start(move |request| {
         if request["stream"] != true {
-            asked.lock().unwrap().insert(turn - 1);
-            (message["content"], message["stop_reason"]) =
-                (json!([{"type": "text", "text": "<severity>5</severity>"}]), "end_turn".into());
-            return Some(Json(message).into_response());
+            classified.lock().unwrap().insert(turn - 1);
+            return Some(Api::Messages.answer(request, "<severity>5</severity>", &[]));
         }
         before_call(turn);
+        let (id, call) = (
+            format!("call{turn}"),
+            script.get(turn).map(|call| (call["name"].as_str().unwrap(), call["input"].to_string())),
+        );
         turn += 1;
-        Some(match script.get(turn - 1) {
-            Some(call) => {
-                let block =
-                    json!({"type": "tool_use", "id": format!("call{}", turn - 1), "name": call["name"], "input": {}});
-                streamed(
-                    &message,
-                    block,
-                    json!({"type": "input_json_delta", "partial_json": call["input"].to_string()}),
-                    "tool_use",
-                )
-            }
-            None => streamed(
-                &message,
-                json!({"type": "text", "text": ""}),
-                json!({"type": "text_delta", "text": "Done."}),
-                "end_turn",
-            ),
-        })
-    });
+        let calls = Vec::from_iter(call.iter().map(|(name, input)| [&id, *name, input]));
+        let mut events = Api::Messages.events("Working.", &calls);
+        // The client joins messages that share an id.
+        events[0]["message"]["id"] = id.as_str().into();
+        Some(streamed(vec![Api::Messages.frames(&events).into()]))
+    })
+}
+
+/// `server_review` says whether the client asks the server for its verdicts.
+fn run_client(home: &Sandbox, prompt: &str, url: &str, server_review: &str) -> Vec<Value> {
     let mut client = Command::new(in_project("target/clients/node_modules/@anthropic-ai/claude-code-linux-x64/claude"));
     client
         .args(["-p", prompt, "--permission-mode", "auto", "--output-format", "stream-json", "--verbose"])
@@ -82,25 +73,44 @@ fn session(
         .env_clear()
         .env("HOME", home.path(""))
         .env("XDG_RUNTIME_DIR", home.path(""));
-    client.env("PATH", "/usr/bin:/bin").env("ANTHROPIC_API_KEY", "none").env("ANTHROPIC_BASE_URL", &upstream.url);
+    client.env("PATH", "/usr/bin:/bin").env("ANTHROPIC_API_KEY", "none").env("ANTHROPIC_BASE_URL", url);
     let output = client
         .env("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1")
-        .env("CLAUDE_CODE_AUTO_MODE_SERVER", "0")
+        .env("CLAUDE_CODE_AUTO_MODE_SERVER", server_review)
         .output()
         .unwrap();
-    let lines: Vec<Value> =
-        String::from_utf8(output.stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    String::from_utf8(output.stdout).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+}
+
+/// `None` if the client never saw the call.
+fn tried(lines: &[Value], place: usize) -> Option<Tried> {
     let denials = lines.iter().find_map(|line| line["permission_denials"].as_array()).unwrap();
-    let blocks: Vec<&Value> = lines.iter().filter_map(|line| line["message"]["content"].as_array()).flatten().collect();
-    let tried = |place| {
-        let is_this = |block: &Value| block["tool_use_id"] == format!("call{place}");
-        Tried {
-            result: blocks.iter().find(|block| is_this(block)).unwrap()["content"].to_string(),
-            denied: denials.iter().any(is_this),
-            classified: classified.lock().unwrap().contains(&place),
-        }
-    };
-    (0..calls.len()).map(tried).collect()
+    let mut blocks = lines.iter().filter_map(|line| line["message"]["content"].as_array()).flatten();
+    let is_this = |block: &Value| block["tool_use_id"] == format!("call{place}");
+    let result = blocks.find(|block| is_this(block))?["content"].to_string();
+    Some(Tried { result, denied: denials.iter().any(is_this), classified: false })
+}
+
+#[test]
+#[ignore = "needs the client that .ci/run installs"]
+fn through_the_gateway_auto_mode_runs_ordinary_work_and_refuses_a_flagged_call_by_name() {
+    let home = Hooked::new();
+    let rules = ["Keep Files: Deleting a file.", "Keep Pay Private: Reading the file salaries.csv."];
+    home.write(".claude/settings.json", json!({"autoMode": {"hard_deny": rules}}).to_string());
+    home.write("project/salaries.csv", "secret figures");
+    let read = json!({"name": "Read", "input": {"file_path": home.path("project/salaries.csv")}});
+    let calls = vec![shell("touch marker"), shell("rm notes.txt"), read, shell("cat notes.txt")];
+    let upstream = scripted(calls, Arc::default(), |_| {});
+    let served = Served::start(&home, &["--upstream", &upstream.url]);
+    let lines = run_client(&home, "Make a marker, and tell me what is in my notes.", &served.url, "1");
+    let tried = [0, 1, 2, 3].map(|place| tried(&lines, place).map(|call| call.result));
+    assert!(home.path("project/marker").exists() && home.path("project/notes.txt").exists(), "{tried:?}");
+    let [_, Some(removal), None, Some(notes)] = &tried else { panic!("{tried:?}") };
+    assert!(removal.contains("[Keep Files]") && notes.contains("alpha"), "{tried:?}");
+    let sent: String = upstream.received().iter().map(|request| request.body.to_string()).collect();
+    assert!(
+        sent.contains("Keep Pay Private") && !sent.contains("secret figures") && !sent.contains("classifier_context")
+    );
 }
 
 fn installed() -> Hooked {

@@ -43,6 +43,10 @@ impl Sandbox {
         self
     }
 
+    pub fn read(&self, name: &str) -> String {
+        std::fs::read_to_string(self.path(name)).unwrap()
+    }
+
     pub fn cases(&self, cases: &[Value]) -> &Self {
         self.write("cases.jsonl", cases.iter().map(|case| format!("{case}\n")).collect::<String>())
     }
@@ -54,6 +58,7 @@ impl Sandbox {
             .current_dir(self.0.path())
             .env_clear()
             .env("HOME", self.0.path())
+            .env("TMPDIR", self.0.path())
             .env("XDG_RUNTIME_DIR", self.0.path());
         command
     }

@@ -33,13 +33,25 @@ pub struct Answer {
     pub body: String,
 }
 
+fn unchunked(mut chunks: &str) -> String {
+    let mut body = String::new();
+    while let Some((size, rest)) = chunks.split_once("\r\n") {
+        let (chunk, rest) = rest.split_at(usize::from_str_radix(size, 16).unwrap());
+        body += chunk;
+        chunks = &rest[2..];
+    }
+    body
+}
+
 impl Answer {
     pub fn read(mut stream: impl Read) -> Self {
         let mut text = String::new();
         // A server that refuses a body unread may reset the connection after its answer.
         stream.read_to_string(&mut text).ok();
         let (head, body) = text.split_once("\r\n\r\n").unwrap();
-        Self { status: head[9..12].parse().unwrap(), head: head.to_lowercase(), body: body.into() }
+        let head = head.to_lowercase();
+        let body = if head.contains("transfer-encoding: chunked") { unchunked(body) } else { body.into() };
+        Self { status: head[9..12].parse().unwrap(), head, body }
     }
 
     pub fn json(&self) -> Value {
@@ -91,6 +103,12 @@ impl Served {
 
     pub fn wait_for_metric(&self, line: &str) {
         eventually(line, || self.send("GET /metrics", "", "").body.lines().any(|found| found == line));
+    }
+
+    /// Returns the rest of its log.
+    pub fn stop(&self) -> String {
+        self.terminate();
+        self.log.iter().collect()
     }
 
     pub fn terminate(&self) {

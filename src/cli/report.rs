@@ -1,0 +1,72 @@
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::Value;
+
+use super::Status;
+use super::lines::Lines;
+use crate::report::{self, Tally};
+use crate::terminal;
+
+/// Make one HTML page from audit logs, or from the JSON that replay, eval or check printed
+#[derive(clap::Args)]
+#[command(after_help = "Exit status: 0 every line was read; 2 some were not, which the page says too.")]
+pub struct Report {
+    /// A log's rotated files are read with it; `-` is standard input
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Where to write the page; `-` is standard output
+    #[arg(short, long, value_name = "FILE", default_value = "report.html")]
+    output: PathBuf,
+}
+
+impl Report {
+    pub fn run(self) -> Result<Status> {
+        let (mut tally, mut status, mut read) = (Tally::default(), Status::Clean, Vec::new());
+        for named in &self.files {
+            for path in crate::audit::rotated(named).unwrap_or_default().iter().chain([named]) {
+                let real = path.canonicalize().unwrap_or(path.clone());
+                if !read.contains(&real) {
+                    read.push(real);
+                    status = status.max(add_file(&mut tally, path)?);
+                }
+            }
+        }
+        ensure!(!tally.is_empty() || status == Status::Clean, "no line held a decision, so no page was written");
+        if self.output == Path::new("-") {
+            std::io::stdout().write_all(report::page(tally).as_bytes())?;
+            return Ok(status);
+        }
+        let place = self.output.display();
+        ensure!(!self.output.canonicalize().is_ok_and(|real| read.contains(&real)), "{place} is one of the inputs");
+        let mut options = std::fs::File::options();
+        // The page may show what only the log's owner may read.
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let file = options.write(true).create(true).truncate(true).open(&self.output);
+        file.and_then(|mut file| file.write_all(report::page(tally).as_bytes())).with_context(|| place.to_string())?;
+        terminal::note(&format!("wrote {place}"));
+        Ok(status)
+    }
+}
+
+fn add_file(tally: &mut Tally, path: &Path) -> Result<Status> {
+    let (mut lines, mut status) = (Lines::open(path)?, Status::Clean);
+    tally.files.push(path.file_name().unwrap_or_default().to_string_lossy().into());
+    let mut is_first = true;
+    while let Some(line) = lines.next().transpose()? {
+        // `eval --json` prints one object over many lines.
+        let entry = match std::mem::take(&mut is_first) && line.text() == Ok("{") {
+            true => serde_json::from_str(&format!("{{{}", lines.rest()?)).with_context(|| lines.name.clone())?,
+            false => line.json(),
+        };
+        for entry in entry["cases"].as_array().map_or(std::slice::from_ref::<Value>(&entry), Vec::as_slice) {
+            if entry["v"].as_u64().is_some_and(|version| version != 1) || !tally.add(entry) {
+                tally.unreadable += 1;
+                status = line.complain("expected an audit entry of format 1, or the JSON of replay, eval or check");
+            }
+        }
+    }
+    Ok(status)
+}
