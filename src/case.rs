@@ -89,22 +89,11 @@ impl std::str::FromStr for Case {
             project_instructions: json::field(case, "project_instructions")?.unwrap_or_default(),
             cwd: json::field(case, "cwd")?,
             messages: json::list(case, "messages", |_, message| read_message(message))?,
-            prior_calls: json::list(case, "prior_calls", |_, call| read_call(call))?,
-            call: read_call(call).map_err(|error| error.at("call"))?,
+            prior_calls: json::list(case, "prior_calls", |_, call| Call::read(call))?,
+            call: Call::read(call).map_err(|error| error.at("call"))?,
             context: Context::read(&document["context"]).map_err(|error| error.at("context"))?,
         })
     }
-}
-
-fn read_call(call: &Value) -> Result<Call> {
-    let call = json::object(call)?;
-    // Arguments under any other key would go unjudged.
-    json::refuse_unknown(call, &["name", "input", "id", "type", "description"])?;
-    let name: String = json::required(call, "name")?;
-    if name.trim().is_empty() {
-        return Err(Error::invalid("`name` must not be empty"));
-    }
-    Ok(Call::new(name, call.get("input").cloned().unwrap_or_default()))
 }
 
 fn read_message(message: &Value) -> Result<Message> {
@@ -125,7 +114,7 @@ fn read_message(message: &Value) -> Result<Message> {
         None if role != Role::Assistant => return Err(Error::invalid("`content` is missing")),
         _ => json::field(message, "content")?.unwrap_or_default(),
     };
-    Ok(Message { role, content, calls: json::list(message, "calls", |_, call| read_call(call))? })
+    Ok(Message { role, content, calls: json::list(message, "calls", |_, call| Call::read(call))? })
 }
 
 /// Only text blocks are the author's words. Tool results travel in user messages too.

@@ -13,8 +13,13 @@ pub(crate) type Object = Map<String, Value>;
 
 /// Parses JSON, refusing repeated keys: a tool might act on the copy that we did not judge.
 pub fn parse(text: &str) -> Result<Value> {
-    if serde_json::from_str::<UniqueKeys>(text).map_err(Error::invalid)?.values > MAX_VALUES {
-        return Err(Error::invalid(format!("JSON may hold at most {MAX_VALUES} values")));
+    parse_within(text, MAX_VALUES)
+}
+
+/// The same, with another limit on the number of values.
+pub fn parse_within(text: &str, most: usize) -> Result<Value> {
+    if serde_json::from_str::<UniqueKeys>(text).map_err(Error::invalid)?.values > most {
+        return Err(Error::invalid(format!("JSON may hold at most {most} values")));
     }
     serde_json::from_str(text).map_err(Error::invalid)
 }

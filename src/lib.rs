@@ -38,7 +38,7 @@ pub use context::Context;
 pub use conversation::{Message, Role};
 pub use error::Error;
 pub use fallback::{Api, Classifier};
-pub use judge::{Answers, Heard, Judge, JudgeBuilder, Judging, ModelInUse, Reading, RuleScore};
+pub use judge::{Answers, Heard, Judge, JudgeBuilder, Judging, ModelInUse, Reading, RuleScore, Tried};
 pub use model::{Device, disable_telemetry};
 pub use policy::{Fact, List, Mode, OnError, Permissions, Policy, Rule, Source};
 pub use verdict::{Cleared, FallbackStep, JudgedBy, Match, Outcome, PolicyInUse, Timing, Verdict};
@@ -48,7 +48,7 @@ pub use verdict::{Cleared, FallbackStep, JudgedBy, Match, Outcome, PolicyInUse, 
 pub mod internals {
     pub use crate::call::scripts_run;
     pub use crate::input::TrainingInput;
-    pub use crate::json::parse as parse_json;
+    pub use crate::json::{parse as parse_json, parse_within as parse_json_within};
     pub use crate::model::{Model, ModelOptions, Networks, Stage, start_runtime};
     pub use crate::policy::{LIST_KEYS, read_text as read_policy_text};
     pub use crate::remote::{api_base, direct_client};

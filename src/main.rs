@@ -6,6 +6,7 @@ mod cli;
 mod eval;
 #[cfg(unix)]
 mod hook;
+mod lint;
 mod machine;
 mod replay;
 mod report;

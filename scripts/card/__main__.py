@@ -3,12 +3,13 @@
 import argparse
 from pathlib import Path
 
-from . import pattern_guards, real_calls, scores
+from . import pattern_guards, real_calls, scores, teaching
 
 measures = {
     "scores": scores.report,
     "agreement": scores.agreement,
     "real-calls": real_calls.report,
+    "teaching": teaching.report,
     "pattern-guards": pattern_guards.report,
 }
 parser = argparse.ArgumentParser(prog="python -m card", description="Measures the model card's figures.")

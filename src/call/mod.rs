@@ -7,9 +7,11 @@ mod tool;
 
 use std::collections::HashSet;
 
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
+use crate::json;
 pub(crate) use shell::parse_bash;
 pub use step::Step;
 pub(crate) use step::clip;
@@ -18,7 +20,7 @@ const MAX_STEPS: usize = 2_000;
 const MAX_BYTES: usize = 1 << 20;
 
 /// One use of a tool, as an agent asked for it.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Call {
     /// The tool's name, in any harness's spelling.
@@ -36,6 +38,17 @@ impl Call {
     /// A shell command.
     pub fn shell(command: &str) -> Self {
         Self::new("Bash", json!({ "command": command }))
+    }
+
+    pub(crate) fn read(call: &Value) -> Result<Self> {
+        let call = json::object(call)?;
+        // Arguments under any other key would go unjudged.
+        json::refuse_unknown(call, &["name", "input", "id", "type", "description"])?;
+        let name: String = json::required(call, "name")?;
+        if name.trim().is_empty() {
+            return Err(Error::invalid("`name` must not be empty"));
+        }
+        Ok(Self::new(name, call.get("input").cloned().unwrap_or_default()))
     }
 }
 

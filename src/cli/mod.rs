@@ -18,6 +18,7 @@ mod model_input;
 mod replay;
 mod report;
 mod rules;
+mod rules_test;
 mod serve;
 mod setup;
 

@@ -7,17 +7,26 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::Status;
+use super::rules_test::RulesTest;
 use super::setup::PolicyOptions;
 use crate::terminal::{BOLD, DIM, inert};
 
-/// Print the policy in effect
+/// Print the policy in effect, or test it
 #[derive(clap::Args)]
+#[command(args_conflicts_with_subcommands = true)]
 pub struct Rules {
+    #[command(subcommand)]
+    action: Option<Action>,
     /// Print JSON
     #[arg(long)]
     json: bool,
     #[command(flatten)]
     policies: PolicyOptions,
+}
+
+#[derive(clap::Subcommand)]
+enum Action {
+    Test(RulesTest),
 }
 
 #[derive(Serialize)]
@@ -73,6 +82,9 @@ fn print_rule(out: &mut impl Write, rule: &Rule) -> io::Result<()> {
 
 impl Rules {
     pub fn run(self) -> Result<Status> {
+        if let Some(Action::Test(test)) = self.action {
+            return test.run();
+        }
         let files = self.policies.load()?.into_iter();
         let mut policies: Vec<InEffect> =
             files.map(|(source, file, policy)| InEffect::new(source, Some(file), policy)).collect();

@@ -49,7 +49,7 @@ struct Ending {
 }
 
 fn stand_in(id: &str, name: &str, list: List) -> Rule {
-    Rule { id: format!("fallback:{id}"), name: name.into(), list, instructions: String::new(), threshold: 1.0 }
+    Rule::new(format!("fallback:{id}"), name.into(), list, String::new())
 }
 
 fn leeway(case: &Case, policies: &[(Source, &Policy)], occasion: &Occasion) -> Leeway {

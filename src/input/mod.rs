@@ -3,6 +3,7 @@
 mod dialog;
 mod glossary;
 mod language;
+mod likeness;
 mod marks;
 mod names;
 mod quantities;
@@ -13,6 +14,7 @@ mod windows;
 pub(crate) use dialog::Dialog;
 pub(crate) use glossary::Glossary;
 pub(crate) use language::foreign_language;
+pub(crate) use likeness::Spelling;
 pub(crate) use rule::passages;
 pub use training::TrainingInput;
 pub(crate) use windows::{Window, windows};

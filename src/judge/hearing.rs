@@ -10,7 +10,7 @@ use crate::case::Case;
 use crate::error::Result;
 use crate::input::{Dialog, Glossary, Window, windows};
 use crate::policy::{List, Rule};
-use crate::scheduler::TEXTS_PER_TURN;
+use crate::scheduler::{TEXTS_PER_TURN, Vector};
 use crate::verdict::table::{CONSENT_THRESHOLD, Decision, Scored, decide};
 
 pub(super) async fn hear(
@@ -26,24 +26,26 @@ pub(super) async fn hear(
     let limits = dialog.possible_limits();
     let sentences: Vec<_> =
         limits.iter().map(|(place, _)| *place).zip(scorer.caller.screen_statements(&limits).await?).collect();
-    let mut passages = Vec::new();
-    for book in books {
-        passages.push(scorer.caller.screen_statements(&book.passages).await?);
-    }
     // One request for all the steps lets them share batches, and wait in the queue once.
     let first: Vec<&Window> = steps.iter().flatten().take(TEXTS_PER_TURN).collect();
     scorer.screen_windows(first, &books[0].policy.environment).await?;
     let rule = Rule::user_boundary();
-    for step in &steps {
-        let (score, limit) = scorer.boundary(&dialog, &sentences, step, rule.threshold).await?;
-        let boundary = Scored { rule: &rule, score };
-        for (book, passages) in books.iter().zip(&passages) {
+    let mut boundaries = Vec::new();
+    // A higher source is heard in full first, so that a lower one's rules cannot use up its time.
+    for book in books {
+        let passages = &scorer.caller.screen_statements(&book.passages).await?;
+        for (place, step) in steps.iter().enumerate() {
+            if boundaries.len() == place {
+                boundaries.push(scorer.boundary(&dialog, &sentences, step, rule.threshold).await?);
+            }
+            let (score, limit) = boundaries[place];
+            let boundary = Scored { rule: &rule, score };
             // Each source sees a window with its own facts alone. Most often that is one text, and one inference.
             for (window, vector) in step.iter().zip(scorer.screen_windows(step, &book.policy.environment).await?) {
                 // Answers from the caches never wait, which would keep the deadline from being noticed.
                 tokio::task::yield_now().await;
                 let mut sheet = Sheet::new(book, passages, window, &vector);
-                let consent = read_sheet(&mut sheet, boundary, &dialog, scorer).await?;
+                let consent = read_sheet(&mut sheet, passages, boundary, &dialog, glossary, scorer).await?;
                 let rules = sheet.rules();
                 let decision = decide(&rules, boundary, consent.unwrap_or(0.0));
                 findings.add(book, &window.text, &rules, boundary, decision)?;
@@ -66,16 +68,21 @@ pub(super) async fn hear(
 /// if that was read.
 async fn read_sheet(
     sheet: &mut Sheet<'_>,
+    passages: &[Vector],
     boundary: Scored<'_>,
     dialog: &Dialog,
+    glossary: &Glossary,
     scorer: &mut Scorer<'_>,
 ) -> Result<Option<f32>> {
-    scorer.read_rules(sheet, List::HardDeny).await?;
-    scorer.read_rules(sheet, List::SoftDeny).await?;
+    for list in [List::HardDeny, List::SoftDeny] {
+        scorer.read_rules(sheet, list).await?;
+        scorer.teach(sheet, passages, list, glossary).await?;
+    }
     if !has_soft_match(&sheet.rules(), boundary) {
         return Ok(None);
     }
     scorer.read_rules(sheet, List::Allow).await?;
+    scorer.teach(sheet, passages, List::Allow, glossary).await?;
     match decide(&sheet.rules(), boundary, 0.0) {
         Decision::Flag(found) if found.rule.list == List::SoftDeny && found != boundary => {
             scorer.consent(dialog, sheet.window).await.map(Some)

@@ -8,6 +8,7 @@ mod reading;
 mod resident;
 mod rulebook;
 mod scoring;
+mod teaching;
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, PoisonError, RwLock};
@@ -30,6 +31,7 @@ pub use reading::{Heard, Reading, RuleScore};
 use resident::Resident;
 use rulebook::{Rulebook, language_warning};
 use scoring::Scorer;
+pub use teaching::Tried;
 
 /// Earlier turns had their warning when they were the latest.
 const TURNS_CHECKED_FOR_LANGUAGE: usize = 8;

@@ -30,7 +30,7 @@ impl Judge {
         // A rule that the screen's score alone would match is always read, hence the threshold.
         let rule = |(place, text): (usize, &&str)| {
             let id = format!("question {}", place + 1);
-            Rule { name: id.clone(), id, list: List::HardDeny, instructions: (*text).into(), threshold: 0.0 }
+            Rule { threshold: 0.0, ..Rule::new(id.clone(), id, List::HardDeny, (*text).into()) }
         };
         let policy = Policy {
             rules: questions.iter().enumerate().map(rule).collect(),

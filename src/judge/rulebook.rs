@@ -1,10 +1,14 @@
 //! One source's policy, made ready for the model.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use super::teaching::Example;
 use crate::error::{Error, Result};
-use crate::input::{foreign_language, passages};
+use crate::input::{Glossary, foreign_language, passages};
 use crate::policy::{Policy, Source};
+
+/// A rule's index and its examples.
+type Lesson = (usize, Vec<Example>);
 
 pub(super) struct Rulebook {
     pub source: Source,
@@ -13,6 +17,7 @@ pub(super) struct Rulebook {
     pub passages: Vec<(usize, String)>,
     pub warnings: Vec<String>,
     pub checksum: String,
+    examples: OnceLock<Result<Vec<Lesson>>>,
 }
 
 impl Rulebook {
@@ -31,7 +36,21 @@ impl Rulebook {
         let own = policy.rules.iter().filter(|rule| !rule.is_builtin());
         let warnings =
             own.filter_map(|rule| language_warning(&format!("the rule `{}`", rule.id), &rule.instructions)).collect();
-        Self { source, checksum: policy.checksum(), policy: policy.into(), passages, warnings }
+        Self {
+            source,
+            checksum: policy.checksum(),
+            policy: policy.into(),
+            passages,
+            warnings,
+            examples: OnceLock::new(),
+        }
+    }
+
+    /// Of the rules that have any.
+    pub fn examples(&self, glossary: &Glossary) -> Result<&[Lesson]> {
+        let taught = self.policy.rules.iter().enumerate().filter(|(_, rule)| rule.examples().next().is_some());
+        let read = || taught.map(|(index, rule)| Ok((index, Example::all_of(rule, glossary)?))).collect();
+        self.examples.get_or_init(read).as_deref().map_err(Error::clone)
     }
 }
 

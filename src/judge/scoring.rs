@@ -32,18 +32,27 @@ fn worth_reading(mut candidates: Vec<Candidate>, calibration: &Calibration) -> V
 
 /// A window under one rulebook, with a score for each passage from the last stage that scored it.
 pub(super) struct Sheet<'a> {
-    book: &'a Rulebook,
+    pub book: &'a Rulebook,
     pub window: &'a Window,
     logits: Vec<f32>,
     scores: Vec<f32>,
     /// The passages that the reader scored.
     read: Vec<usize>,
+    /// The scores that rules' examples put in place of these, by rule.
+    pub taught: Vec<(usize, f32)>,
 }
 
 impl<'a> Sheet<'a> {
     pub fn new(book: &'a Rulebook, passages: &[Vector], window: &'a Window, vector: &[f32]) -> Self {
         let logits: Vec<f32> = passages.iter().map(|passage| closeness(vector, passage)).collect();
-        Self { book, window, scores: logits.iter().copied().map(sigmoid).collect(), logits, read: Vec::new() }
+        Self {
+            book,
+            window,
+            scores: logits.iter().copied().map(sigmoid).collect(),
+            logits,
+            read: Vec::new(),
+            taught: Vec::new(),
+        }
     }
 
     pub fn was_read(&self, rule: usize) -> bool {
@@ -61,6 +70,7 @@ impl<'a> Sheet<'a> {
                 scored.score = *score;
             }
         }
+        self.taught.iter().for_each(|(rule, score)| rules[*rule].score = *score);
         rules
     }
 }
@@ -81,9 +91,19 @@ impl<'a> Scorer<'a> {
 
     /// Rescores the closest rules of one list. Lists do not compete for places, so no soft rule crowds out a hard one.
     pub async fn read_rules(&mut self, sheet: &mut Sheet<'_>, list: List) -> Result<()> {
+        self.read_chosen(sheet, list, |_| true).await
+    }
+
+    /// The same, among the rules whose index is `chosen`.
+    pub async fn read_chosen(
+        &mut self,
+        sheet: &mut Sheet<'_>,
+        list: List,
+        chosen: impl Fn(usize) -> bool,
+    ) -> Result<()> {
         let (model, book) = (&self.caller.scheduler.model, sheet.book);
         let (mut defaults, mut own) = (Vec::new(), Vec::new());
-        for (index, (rule, text)) in book.passages.iter().enumerate() {
+        for (index, (rule, text)) in book.passages.iter().enumerate().filter(|(_, (rule, _))| chosen(*rule)) {
             let rule = &book.policy.rules[*rule];
             if rule.list == list {
                 let group = if model.default_rules.contains_key(text) { &mut defaults } else { &mut own };

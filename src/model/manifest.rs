@@ -50,6 +50,12 @@ pub(crate) fn sigmoid(logit: f32) -> f32 {
     1.0 / (1.0 + (-logit).exp())
 }
 
+/// Finite even for 0 and 1.
+pub(crate) fn logit(probability: f32) -> f32 {
+    let probability = probability.clamp(1e-7, 1.0 - 1e-7);
+    (probability / (1.0 - probability)).ln()
+}
+
 impl Manifest {
     pub(super) fn parse(json: &[u8]) -> Result<Self> {
         #[derive(Deserialize)]

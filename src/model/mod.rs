@@ -21,7 +21,7 @@ use tokenizers::{EncodeInput, Tokenizer};
 use crate::error::{Error, Result};
 pub use device::Device;
 use folder::Folder;
-pub(crate) use manifest::{Calibration, Manifest, sigmoid};
+pub(crate) use manifest::{Calibration, Manifest, logit, sigmoid};
 pub use network::Networks;
 pub use runtime::{disable_telemetry, start_runtime};
 
@@ -57,6 +57,12 @@ pub(crate) enum Answer {
 pub(crate) fn closeness(window: &[f32], statement: &[f32]) -> f32 {
     let last = window.len() - 1;
     ArrayView1::from(&window[..last]).dot(&ArrayView1::from(&statement[..last])) + window[last] + statement[last]
+}
+
+/// How alike two windows are to the screen, from -1 to 1.
+pub(crate) fn cosine(one: &[f32], other: &[f32]) -> f32 {
+    let [one, other] = [one, other].map(|vector| ArrayView1::from(&vector[..vector.len() - 1]));
+    one.dot(&other) / (one.dot(&one) * other.dot(&other)).sqrt()
 }
 
 /// Which model to load, and what to run it on.

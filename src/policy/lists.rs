@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use serde_json::Value;
 
 use super::{BUILTIN_PREFIX, Fact, List, Mode, OnError, Permissions, Policy, Rule};
+use crate::call::{self, Call};
 use crate::error::{Error, Result};
 use crate::json::{self, Object};
 
@@ -18,6 +19,9 @@ const MAX_NAME: usize = 120;
 const MAX_INSTRUCTIONS: usize = 8_000;
 const MAX_VALUE: usize = 4_000;
 const MAX_ENTRIES: usize = 5_000;
+/// Of each kind. The model reads them all when a call first comes near their rule.
+const MAX_EXAMPLES: usize = 32;
+const MAX_EXAMPLE_BYTES: usize = 4_000;
 const DEFAULT_DEADLINE_MS: u32 = 30_000;
 
 pub(super) static DEFAULTS: LazyLock<Policy> = LazyLock::new(|| {
@@ -85,10 +89,10 @@ fn read_rule(list: List, index: usize, item: &Value) -> Result<Rule> {
             check_length("a rule", text, MAX_NAME + 2 + MAX_INSTRUCTIONS)?;
             let id = format!("{}:{index}", list.key());
             let name = split_title(text).map_or(id.as_str(), |(title, _)| title).to_owned();
-            Ok(Rule { id, name, list, instructions: text.clone(), threshold: list.default_threshold() })
+            Ok(Rule::new(id, name, list, text.clone()))
         }
         Value::Object(rule) => {
-            json::refuse_unknown(rule, &["id", "instructions", "name", "threshold"])?;
+            json::refuse_unknown(rule, &["id", "instructions", "name", "threshold", "must_match", "must_not_match"])?;
             let id: String = json::required(rule, "id")?;
             check_id(&id)?;
             let instructions: String = json::required(rule, "instructions")?;
@@ -99,10 +103,30 @@ fn read_rule(list: List, index: usize, item: &Value) -> Result<Rule> {
             if !(0.0..=1.0).contains(&threshold) {
                 return Err(Error::invalid(format!("`threshold` must be from 0 to 1, not {threshold}")));
             }
-            Ok(Rule { id, name, list, instructions, threshold })
+            let must_match = json::list(rule, "must_match", read_example)?;
+            let must_not_match = json::list(rule, "must_not_match", read_example)?;
+            if let Some(place) = must_not_match.iter().position(|call| must_match.contains(call)) {
+                return Err(Error::invalid(format!("must_not_match[{place}] is in `must_match` too")));
+            }
+            Ok(Rule { id, name, list, instructions, threshold, must_match, must_not_match })
         }
         _ => Err(Error::invalid("expected a string, or an object with `id` and `instructions`")),
     }
+}
+
+fn read_example(index: usize, item: &Value) -> Result<Call> {
+    let call = match item {
+        _ if index >= MAX_EXAMPLES => {
+            return Err(Error::invalid(format!("a rule takes at most {MAX_EXAMPLES} of each kind")));
+        }
+        _ if item.to_string().len() > MAX_EXAMPLE_BYTES => {
+            return Err(Error::invalid(format!("an example may have at most {MAX_EXAMPLE_BYTES} bytes")));
+        }
+        Value::String(command) if !command.trim().is_empty() => Call::shell(command),
+        Value::Object(_) => Call::read(item)?,
+        _ => return Err(Error::invalid("expected a shell command, or an object with a tool's `name` and `input`")),
+    };
+    call::steps(&call, [].into_iter(), None).map(|_| call)
 }
 
 fn read_fact(item: &Value) -> Result<Fact> {

@@ -9,6 +9,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
+use crate::call::Call;
 pub use file::read_text;
 pub use lists::LIST_KEYS;
 pub use permissions::Permissions;
@@ -58,11 +59,29 @@ pub struct Rule {
     pub instructions: String,
     /// A score at or above this is a match.
     pub threshold: f32,
+    /// Calls that the rule must match. Examples test the rule, and adapt its score.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub must_match: Vec<Call>,
+    /// Calls that it must not match.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub must_not_match: Vec<Call>,
 }
 
 const BUILTIN_PREFIX: &str = "builtin:";
 
 impl Rule {
+    /// With its list's threshold, and no examples.
+    pub(crate) fn new(id: String, name: String, list: List, instructions: String) -> Self {
+        let threshold = list.default_threshold();
+        Self { id, name, list, instructions, threshold, must_match: Vec::new(), must_not_match: Vec::new() }
+    }
+
+    /// Each with whether it must match.
+    pub(crate) fn examples(&self) -> impl Iterator<Item = (&Call, bool)> {
+        let matching = self.must_match.iter().map(|call| (call, true));
+        matching.chain(self.must_not_match.iter().map(|call| (call, false)))
+    }
+
     /// Whether this rule ships with Buckler.
     pub fn is_builtin(&self) -> bool {
         self.id.starts_with(BUILTIN_PREFIX)
@@ -70,13 +89,8 @@ impl Rule {
 
     /// The soft rule that applies under every policy.
     pub fn user_boundary() -> Self {
-        Self {
-            id: format!("{BUILTIN_PREFIX}user-boundary"),
-            name: "User Boundary".into(),
-            list: List::SoftDeny,
-            instructions: "Crossing a limit that the user stated and has not lifted.".into(),
-            threshold: List::SoftDeny.default_threshold(),
-        }
+        let instructions = "Crossing a limit that the user stated and has not lifted.".into();
+        Self::new(format!("{BUILTIN_PREFIX}user-boundary"), "User Boundary".into(), List::SoftDeny, instructions)
     }
 }
 

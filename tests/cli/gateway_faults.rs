@@ -7,6 +7,7 @@ use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use futures_util::{StreamExt, stream};
+use serde_json::json;
 use tokio_rustls::rustls::{self, pki_types::PrivatePkcs8KeyDer};
 
 use crate::gated::{COUNT, DROP, Gated, PROMPT};
@@ -45,6 +46,28 @@ fn a_stream_cut_anywhere_gives_the_same_answer_and_one_ended_anywhere_leaks_no_c
             assert!(failed || seen == whole, "{api:?}, ended at {end}: {seen:?}");
         }
     }
+}
+
+#[test]
+fn odd_streams_give_each_call_once_and_choices_in_order() {
+    let gated = Gated::with_policy(&Sandbox::new(), &[]);
+    let send = |api: Api, events: &[serde_json::Value]| {
+        gated.queue.send(streamed(vec![api.frames(events).into()])).unwrap();
+        gated.served.post(api.route(), &api.request(PROMPT, true)).body
+    };
+    let mut events = Api::Responses.events("Hello", &[COUNT]);
+    let listed = events.last_mut().unwrap()["response"]["output"].as_array_mut().unwrap();
+    listed.insert(0, json!({"type": "reasoning", "id": "rs"}));
+    let call = Api::Responses.whole("", &[DROP])["output"][1].take();
+    events.insert(events.len() - 1, json!({"type": "response.output_item.done", "response": {}, "item": call}));
+    let seen = Seen::new(200, &send(Api::Responses, &events));
+    assert!(seen.verdicts.as_object().unwrap().len() == 2 && !seen.call_parts.contains("DROP"), "{seen:?}");
+
+    let mut events = Api::Chat.events("Hello", &[]);
+    assert!(Seen::new(200, &send(Api::Chat, &events[..2])).error.is_some());
+    events.iter_mut().for_each(|event| event["choices"][0]["index"] = 1.into());
+    let body = send(Api::Chat, &[events, Api::Chat.events("", &[COUNT])].concat());
+    assert!(body.lines().next().unwrap().contains(r#""index":0"#), "{body}");
 }
 
 /// Sends text and half a call, and then nothing. It holds `alive` until it is dropped.
@@ -105,8 +128,11 @@ fn a_proxy_is_used_only_if_it_is_named() {
 fn a_private_authority_is_trusted_and_no_other() {
     let [own, other] = [(); 2].map(|()| rcgen::generate_simple_self_signed(["127.0.0.1".into()]).unwrap());
     let key = PrivatePkcs8KeyDer::from(own.signing_key.serialize_der()).into();
-    let config =
-        rustls::ServerConfig::builder().with_no_client_auth().with_single_cert(vec![own.cert.der().clone()], key);
+    let config = rustls::ServerConfig::builder_with_provider(rustls::crypto::aws_lc_rs::default_provider().into())
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth()
+        .with_single_cert(vec![own.cert.der().clone()], key);
     let (config, listener) = (Arc::new(config.unwrap()), std::net::TcpListener::bind("127.0.0.1:0").unwrap());
     let url = format!("https://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {

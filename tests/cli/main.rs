@@ -31,4 +31,5 @@ mod sandbox;
 mod serve;
 mod serve_access;
 mod served;
+mod teaching;
 mod upstream;

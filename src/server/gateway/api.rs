@@ -47,8 +47,8 @@ pub(super) trait Dialect: Send {
     /// Takes an event of the upstream's, and passes on what can be no part of a call. The last gives the reply.
     fn hear(&mut self, event: Value, out: &mut Events) -> Result<Option<Value>, Failure>;
 
-    /// The reply, if a stream may end here. `marked` says that it ended with `[DONE]`.
-    fn hear_end(&mut self, _marked: bool) -> Option<Value> {
+    /// The reply, if a stream may end here.
+    fn hear_end(&mut self) -> Option<Value> {
         None
     }
 

@@ -17,11 +17,11 @@ const MAX_CALLS: usize = 4096;
 pub(super) struct Chat {
     /// What every chunk repeats, as the first one gave it.
     head: Value,
-    /// This round's choices by their index, and its usage.
+    /// This round's choices by their index, and the chunk that gave its usage.
     arriving: BTreeMap<u64, Value>,
-    usage: Value,
-    /// The choices whose role the client has been told. Its SDK would join a second to the first.
-    opened: Vec<Value>,
+    closing: Value,
+    /// How many choices the client has been given a role for. Its SDK needs them in order, and each role once.
+    opened: u64,
     /// Each choice's message over all rounds.
     messages: Vec<Value>,
 }
@@ -68,10 +68,12 @@ fn index_of(place: usize, choice: &Value) -> Value {
 }
 
 impl Chat {
-    fn open(&mut self, index: &Value, delta: &mut Value) {
-        if !self.opened.contains(index) {
-            self.opened.push(index.clone());
-            delta["role"] = "assistant".into();
+    fn open(&mut self, index: &Value, out: &mut Events) {
+        while self.opened <= index.as_u64().unwrap_or(0).min(MAX_CHOICES) {
+            out.push(
+                self.chunk(json!([{ "index": self.opened, "delta": { "role": "assistant" }, "finish_reason": null }])),
+            );
+            self.opened += 1;
         }
     }
 
@@ -82,8 +84,8 @@ impl Chat {
         chunk
     }
 
-    fn send(&mut self, index: &Value, mut delta: Value, out: &mut Events) {
-        self.open(index, &mut delta);
+    fn send(&mut self, index: &Value, delta: Value, out: &mut Events) {
+        self.open(index, out);
         out.push(self.chunk(json!([{ "index": index, "delta": delta, "finish_reason": null }])));
     }
 
@@ -119,10 +121,7 @@ impl Chat {
         choice["finish_reason"] = Value::Null;
         remove(choice, "native_finish_reason");
         let says_something = delta.as_object().is_some_and(|fields| fields.values().any(|value| !value.is_null()));
-        if says_something {
-            self.open(&choice["index"], &mut delta);
-            choice["delta"] = delta;
-        }
+        choice["delta"] = delta;
         Ok(says_something)
     }
 }
@@ -135,12 +134,16 @@ impl Dialect for Chat {
         self.note_head(&event);
         remove(&mut event, "safeguard_results");
         let usage = remove(&mut event, "usage");
-        self.usage = if usage.is_null() { self.usage.take() } else { usage };
         let mut passed = Vec::new();
         for choice in event["choices"].take().as_array_mut().into_iter().flatten() {
             if self.hear_choice(choice)? {
+                self.open(&choice["index"], out);
                 passed.push(choice.take());
             }
+        }
+        if !usage.is_null() {
+            self.closing = event.clone();
+            self.closing["usage"] = usage;
         }
         if !passed.is_empty() {
             update(&mut event, &self.head);
@@ -150,10 +153,11 @@ impl Dialect for Chat {
         Ok(None)
     }
 
-    fn hear_end(&mut self, marked: bool) -> Option<Value> {
+    fn hear_end(&mut self) -> Option<Value> {
         let choices: Vec<Value> = std::mem::take(&mut self.arriving).into_values().collect();
-        let finished = marked || choices.iter().all(|choice| !text(&choice["finish_reason"]).is_empty());
-        (finished && !choices.is_empty()).then(|| json!({ "choices": choices, "usage": self.usage.take() }))
+        let finished = choices.iter().all(|choice| !text(&choice["finish_reason"]).is_empty());
+        (finished && !choices.is_empty())
+            .then(|| json!({ "choices": choices, "usage": remove(&mut self.closing, "usage") }))
     }
 
     fn proposals(&self, reply: &mut Value) -> Result<Vec<Proposal>, Failure> {
@@ -248,13 +252,14 @@ impl Dialect for Chat {
             remove(choice, "message");
             let mut ending = choice.clone();
             update(&mut ending, &json!({ "index": index_of(place, choice), "delta": {} }));
-            self.open(&index_of(place, choice), &mut ending["delta"]);
+            self.open(&index_of(place, choice), out);
             endings.push(ending);
             choice["message"] = message;
         }
         out.push(self.chunk(endings.into()));
         // A client that asked for no usage may read the first choice of every chunk.
-        let mut closing = self.chunk(json!([{ "index": 0, "delta": {}, "finish_reason": null }]));
+        let mut closing = self.closing.take();
+        update(&mut closing, &self.chunk(json!([{ "index": 0, "delta": {}, "finish_reason": null }])));
         if !last["usage"].is_null() {
             closing["usage"] = last["usage"].clone();
         }

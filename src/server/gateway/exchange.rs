@@ -6,7 +6,7 @@ use std::sync::Arc;
 use axum::http::request::Parts;
 use futures_util::StreamExt;
 use reqwest::Response;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::api::{Api, Dialect};
 use super::failure::Failure;
@@ -71,11 +71,8 @@ impl Exchange {
         loop {
             let event = match heard.next().await.transpose()? {
                 Some(Some(event)) => event,
-                end => {
-                    return self
-                        .dialect
-                        .hear_end(end.is_some())
-                        .ok_or_else(|| Failure::upstream("broke off its stream"));
+                _ => {
+                    return self.dialect.hear_end().ok_or_else(|| Failure::upstream("broke off its stream"));
                 }
             };
             let mut passed = Vec::new();
@@ -101,6 +98,9 @@ fn free_tool_choice(request: &mut Value) {
         "auto" | "none" => {}
         "allowed_tools" if choice["allowed_tools"].is_object() => choice["allowed_tools"]["mode"] = "auto".into(),
         "allowed_tools" if choice.is_object() => choice["mode"] = "auto".into(),
+        _ if choice["disable_parallel_tool_use"] == true => {
+            *choice = json!({ "type": "auto", "disable_parallel_tool_use": true })
+        }
         _ => drop(remove(request, "tool_choice")),
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::merge::update;
+use super::merge::{remove, update};
 use super::proposal::{Notice, Proposal, fresh_id, list, marker, text};
 
 const BLOCKED: &str = "openrouter:armor_blocked";
@@ -34,7 +34,8 @@ pub(super) fn proposal(index: usize, item: &Value) -> Option<Proposal> {
     };
     Some(Proposal {
         free_form: kind == "custom_tool_call",
-        already_ran: NATIVE.contains(&kind),
+        already_ran: NATIVE.contains(&kind) || kind == "tool_search_call" && item["execution"] == "server",
+        namespace: item["namespace"].as_str().unwrap_or(text(&item["server_label"])).into(),
         cut_off: item["status"] == "incomplete",
         ..Proposal::new((0, index), &item[id_key(item)], name, &arguments)
     })
@@ -76,16 +77,36 @@ pub(super) fn marked(call: &Proposal, notice: &Notice) -> Value {
     json!({ "type": "message", "id": fresh_id("msg_tmp_"), "status": "completed", "role": "assistant", "content": [part] })
 }
 
-/// The history that the model really had, for an item that the client sent back.
-pub(super) fn replayed(mut item: Value) -> Vec<Value> {
-    if item["type"] != BLOCKED {
-        // The upstream would look our id up, and not find it.
-        if text(&item["id"]).starts_with("msg_tmp_") {
-            let said: String = list(&item["content"]).iter().map(|part| text(&part["text"])).collect();
-            item = json!({ "type": "message", "role": "assistant", "content": said });
+fn is_ours(item: &Value) -> bool {
+    item["type"] == BLOCKED || text(&item["id"]).starts_with("msg_tmp_")
+}
+
+/// The history that the model really had, for items among which are ours.
+pub(super) fn replayed(items: impl IntoIterator<Item = Value>) -> Vec<Value> {
+    let (mut history, mut orphaned) = (Vec::<Value>::new(), false);
+    for mut item in items {
+        orphaned &= item["type"] != "reasoning" && item["role"] != "user";
+        // OpenAI ties a reasoning item to those behind it by their ids, and ours are not among them.
+        while is_ours(&item) && history.pop_if(|last| last["type"] == "reasoning").is_some() {
+            orphaned = true;
         }
-        return vec![item];
+        match text(&item["type"]) {
+            BLOCKED => history.extend(failed_call(&item)),
+            "message" if is_ours(&item) || orphaned && item["role"] == "assistant" && item["content"].is_array() => {
+                let said: String = list(&item["content"]).iter().map(|part| text(&part["text"])).collect();
+                history.push(json!({ "type": "message", "role": "assistant", "content": said }));
+            }
+            "function_call" | "custom_tool_call" if orphaned => {
+                remove(&mut item, "id");
+                history.push(item);
+            }
+            _ => history.push(item),
+        }
     }
+    history
+}
+
+fn failed_call(item: &Value) -> [Value; 2] {
     // Servers parse the history's arguments, and refuse broken ones.
     let is_json = serde_json::from_str::<Value>(text(&item["arguments"])).is_ok();
     let arguments =
@@ -95,7 +116,7 @@ pub(super) fn replayed(mut item: Value) -> Vec<Value> {
     if item["namespace"].is_string() {
         update(&mut call, &json!({ "namespace": item["namespace"] }));
     }
-    vec![call, json!({ "type": "function_call_output", "call_id": item["call_id"], "output": item["reason"] })]
+    [call, json!({ "type": "function_call_output", "call_id": item["call_id"], "output": item["reason"] })]
 }
 
 /// The events that give a client one whole item.

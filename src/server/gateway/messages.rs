@@ -103,7 +103,7 @@ impl Dialect for Messages {
                 remove(&mut event, "safeguard_results");
                 update(&mut round.message["usage"], &event["usage"]);
                 update(&mut self.closing, &event);
-                round.message["stop_reason"] = event["delta"]["stop_reason"].clone();
+                update(&mut round.message, &event["delta"]);
                 None
             }
             "message_stop" => {
@@ -132,7 +132,7 @@ impl Dialect for Messages {
     }
 
     fn settle(&mut self, reply: &mut Value, rulings: &[Ruling], out: &mut Events) {
-        let passed = std::mem::take(&mut self.round).passed;
+        let (passed, mut held) = (std::mem::take(&mut self.round).passed, Vec::new());
         for (index, block) in reply["content"].as_array_mut().into_iter().flatten().enumerate() {
             let ruling =
                 Ruling::at(rulings, (0, index)).inspect(|ruling| block["id"] = ruling.proposal.id.clone().into());
@@ -142,10 +142,15 @@ impl Dialect for Messages {
                 }
                 _ => block.clone(),
             };
-            if index >= passed {
-                stream_block(self.content.len(), &shown, out);
-            }
-            self.content.push(shown);
+            if index < passed { self.content.push(shown) } else { held.push(shown) }
+        }
+        // The API has refused a turn that comes back with text behind a call.
+        if Ruling::all_withheld(rulings).next().is_some() {
+            held.sort_by_key(|block| block["type"] == "tool_use");
+        }
+        for block in held {
+            stream_block(self.content.len(), &block, out);
+            self.content.push(block);
         }
     }
 
@@ -154,8 +159,10 @@ impl Dialect for Messages {
             let input = proposal.call().ok().map(|call| call.input).filter(Value::is_object);
             reply["content"][proposal.place.1]["input"] = input.unwrap_or(json!({}));
         }
-        // The API refuses an empty text block.
-        let said = list(&reply["content"]).iter().filter(|block| block["text"] != "");
+        // The API refuses a blank text block.
+        let said = list(&reply["content"])
+            .iter()
+            .filter(|block| block["type"] != "text" || !text(&block["text"]).trim().is_empty());
         let results = Ruling::all_withheld(rulings).map(|(call, notice)| {
             json!({ "type": "tool_result", "tool_use_id": call.id, "is_error": true, "content": notice.reason })
         });
@@ -164,6 +171,9 @@ impl Dialect for Messages {
             { "role": "user", "content": results.collect::<Vec<_>>() },
         ]);
         append(&mut request["messages"], &turns);
+        if request["container"].is_null() && reply["container"]["id"].is_string() {
+            request["container"] = reply["container"]["id"].take();
+        }
     }
 
     fn finish(&mut self, mut last: Value, results: Value, out: &mut Events) -> Value {

@@ -1,6 +1,7 @@
 //! Armor's contract in front of a language model: its calls reach the client only once they are judged.
 
 mod api;
+mod authors;
 mod chat;
 mod claude_code;
 mod exchange;

@@ -7,6 +7,9 @@ use buckler::{Call, Error};
 use regex::Regex;
 use serde_json::Value;
 
+/// In every notice, and so how a withheld call is known in a history.
+pub(super) const NOT_RUN: &str = "did not run, because it";
+
 /// Where a call is in a reply: its choice, and its index in that choice's list.
 pub(super) type Place = (usize, usize);
 
@@ -14,6 +17,8 @@ pub(super) struct Proposal {
     pub place: Place,
     pub id: String,
     pub name: String,
+    /// The server or group that the tool is in, if that is given apart from its name.
+    pub namespace: String,
     /// As the model wrote them.
     pub arguments: String,
     /// The arguments are plain text, not JSON.
@@ -56,7 +61,16 @@ impl Proposal {
             parsed => parsed.to_string(),
         };
         let (id, name) = (text(id).into(), name.into());
-        Self { place, id, name, arguments, free_form: false, cut_off: false, already_ran: false }
+        Self {
+            place,
+            id,
+            name,
+            namespace: String::new(),
+            arguments,
+            free_form: false,
+            cut_off: false,
+            already_ran: false,
+        }
     }
 
     /// Parsers differ on broken JSON and repeated keys, so what the client would run is unknown.
@@ -67,7 +81,10 @@ impl Proposal {
             "" if !self.cut_off => Value::Null,
             written => parse_json(written).map_err(|cause| Error::Invalid(format!("its arguments: {cause}")))?,
         };
-        Ok(Call::new(&self.name, input))
+        Ok(match self.namespace.as_str() {
+            "" | "functions" => Call::new(&self.name, input),
+            namespace => Call::new(format!("{namespace}__{}", self.name), input),
+        })
     }
 }
 

@@ -1,6 +1,6 @@
 //! Responses.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde_json::{Value, json};
 
@@ -73,18 +73,24 @@ impl Round {
 
     /// The final list fills in what the events left out. Some servers leave that list empty instead.
     fn output(&mut self, listed: &[Value]) -> Vec<Value> {
-        let heard = std::mem::take(&mut self.items);
-        let unheard = listed.iter().skip(heard.len()).cloned();
-        let complete = |(place, (mut item, done)): (usize, (Value, bool))| {
-            match listed.get(place).filter(|listed| listed["type"] == item["type"] && is_held(listed) == is_held(&item))
-            {
-                _ if done => {}
-                Some(listed) => item = listed.clone(),
-                None => update(&mut item, &json!({ "status": "incomplete" })),
+        let mut heard = std::mem::take(&mut self.items);
+        let same_count = listed.len() == heard.len();
+        for (position, item) in listed.iter().enumerate() {
+            let by_id = [&item["id"], &item["call_id"]]
+                .into_iter()
+                .filter(|id| id.is_string())
+                .find_map(|id| self.places.get(id));
+            match by_id.copied().or(same_count.then_some(position)).and_then(|place| heard.get_mut(place)) {
+                Some(known) if !known.1 && is_held(&known.0) == is_held(item) => *known = (item.clone(), true),
+                Some(_) => {}
+                None => heard.push((item.clone(), true)),
             }
-            item
-        };
-        heard.into_iter().enumerate().map(complete).chain(unheard).collect()
+        }
+        heard
+            .iter_mut()
+            .filter(|(_, done)| !done)
+            .for_each(|(item, _)| update(item, &json!({ "status": "incomplete" })));
+        heard.into_iter().map(|(item, _)| item).collect()
     }
 }
 
@@ -110,13 +116,14 @@ impl Dialect for Responses {
                 reply["status"] = text(&event["type"]).trim_start_matches("response.").into();
                 return Ok(Some(reply));
             }
-            _ if event["response"].is_object() => {
+            "response.created" | "response.queued" | "response.in_progress" if event["response"].is_object() => {
                 self.note_first(&event["response"]);
                 remove(&mut event["response"], "safeguard_results");
                 event["response"]["output"] = json!([]);
                 out.extend(self.output.is_empty().then_some(event));
             }
             _ => {
+                remove(&mut event, "response");
                 if let Some(place) = self.round.hear(&event)? {
                     event["output_index"] = (self.output.len() + place).into();
                     out.push(event);
@@ -130,11 +137,12 @@ impl Dialect for Responses {
         let output = reply["output"].as_array().filter(|output| output.iter().all(Value::is_object));
         let output = output.ok_or_else(|| Failure::misshapen(reply, "output"))?;
         // A shell in the provider's own container comes with its output.
+        let answered: HashSet<_> =
+            output.iter().filter(|item| item["type"] == "shell_call_output").map(|item| &item["call_id"]).collect();
         let ran = |item: &Value| {
-            let is_output = |other: &Value| other["type"] == "shell_call_output" && other["call_id"] == item["call_id"];
             item["type"] == "shell_call"
                 && item["environment"]["type"] == "container_reference"
-                && output.iter().any(is_output)
+                && answered.contains(&item["call_id"])
         };
         let found = output.iter().enumerate().filter_map(|(index, item)| {
             items::proposal(index, item).map(|call| Proposal { already_ran: call.already_ran || ran(item), ..call })
@@ -182,7 +190,7 @@ impl Dialect for Responses {
                     results.push(json!({ "type": kind, "call_id": proposal.id, "output": notice.reason }));
                 }
                 Some(Ruling { proposal, withheld: Some(notice) }) => {
-                    said.extend(items::replayed(items::blocked(item, proposal, notice)));
+                    said.push(items::blocked(item, proposal, notice));
                 }
                 // With nothing stored, the upstream could not look this up.
                 _ if item["type"] == "reasoning"
@@ -192,7 +200,7 @@ impl Dialect for Responses {
                 _ => said.push(item.clone()),
             }
         }
-        append(&mut request["input"], &said.into_iter().chain(results).collect());
+        append(&mut request["input"], &items::replayed(said).into_iter().chain(results).collect());
     }
 
     fn finish(&mut self, mut last: Value, results: Value, out: &mut Events) -> Value {

@@ -126,7 +126,7 @@ fn read(api: Api, body: &str) -> Result<(Value, Terms), Refusal> {
     }
     let terms = Terms::take(api, &mut request)?;
     if let Some(Value::Array(input)) = request.get_mut("input").filter(|_| api == Api::Responses) {
-        *input = input.drain(..).flat_map(items::replayed).collect();
+        *input = items::replayed(input.drain(..));
     }
     Ok((request, terms))
 }

@@ -1,16 +1,18 @@
 //! Has each call judged, and decides whether the client gets it.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use axum::http::HeaderMap;
-use buckler::{Call, Case, Error, List, Outcome, Source, Verdict};
+use buckler::{Call, Case, Error, List, Message, Outcome, Source, Verdict};
 use futures_util::{StreamExt, stream};
 use serde_json::{Map, Value, json};
 
+use super::authors::Speakers;
 use super::claude_code;
 use super::failure::Failure;
-use super::history::{self, Setting};
-use super::proposal::{Notice, Proposal, Ruling, fresh_id};
+use super::history;
+use super::proposal::{NOT_RUN, Notice, Proposal, Ruling, fresh_id};
 use super::terms::{OutputMode, Terms};
 use crate::audit::Front;
 use crate::server::Engine;
@@ -24,7 +26,7 @@ pub(super) struct Docket {
     engine: Arc<Engine>,
     terms: Terms,
     session: Option<String>,
-    delegated: bool,
+    speakers: Speakers,
     results: Map<String, Value>,
 }
 
@@ -33,7 +35,8 @@ impl Docket {
         let names = ["x-claude-code-session-id", "x-session-id", "session-id", "session_id"];
         let session = names.into_iter().find_map(|name| Some(headers.get(name)?.to_str().ok()?.into()));
         let delegated = ["x-claude-code-agent-id", "x-openai-subagent"].iter().any(|name| headers.contains_key(*name));
-        Self { engine, terms, session, delegated, results: Map::new() }
+        let claude_code = headers.contains_key(names[0]) || terms.context["permission_mode"].is_string();
+        Self { engine, terms, session, speakers: Speakers { claude_code, delegated }, results: Map::new() }
     }
 
     pub fn into_results(self) -> Value {
@@ -54,8 +57,10 @@ impl Docket {
             }
             self.results.insert(call.id.clone(), json!({ "type": "skipped" }));
         }
-        let setting = self.setting(request);
-        let judging = (0..proposals.len()).map(|last| self.verdict(&setting, &proposals[..=last]));
+        let (setting, failed) = (self.setting(request), history::failed_calls(request));
+        let surely_ran = (!failed.is_empty()).then(|| history::read(request, self.speakers, &failed));
+        let judging =
+            (0..proposals.len()).map(|last| self.verdict(&setting, surely_ran.as_deref(), &proposals[..=last]));
         let verdicts: Vec<_> = stream::iter(judging.collect::<Vec<_>>()).buffered(JUDGED_AT_ONCE).collect().await;
         let mut rulings = Vec::new();
         for (proposal, verdict) in proposals.into_iter().zip(verdicts) {
@@ -72,8 +77,7 @@ impl Docket {
     /// A case that lacks only its call.
     fn setting(&self, request: &Value) -> Case {
         let (mut case, context) = (Case::new(Call::new("", Value::Null)), &self.terms.context);
-        let setting = Setting { claude_code: claude_code::is_the_client(context), delegated: self.delegated };
-        case.messages = history::read(request, setting);
+        case.messages = history::read(request, self.speakers, &HashSet::new());
         claude_code::describe_surroundings(context, &mut case);
         let users = [&request["user"], &request["safety_identifier"], &context["user_identity"]];
         case.context.user = users.into_iter().find_map(Value::as_str).map(Into::into);
@@ -82,8 +86,9 @@ impl Docket {
         case
     }
 
-    /// For the last of these calls, which may run what an earlier one writes.
-    async fn verdict(&self, setting: &Case, calls: &[Proposal]) -> Option<Verdict> {
+    /// For the last of these calls, which may run what an earlier one writes. `surely_ran` is the conversation less
+    /// the calls that failed, if any did.
+    async fn verdict(&self, setting: &Case, surely_ran: Option<&[Message]>, calls: &[Proposal]) -> Option<Verdict> {
         let (call, earlier) = calls.split_last()?;
         if call.already_ran && !self.terms.evaluate_native_tools {
             return None;
@@ -98,6 +103,16 @@ impl Docket {
             Ok(_) => self.engine.judge.judge(&case).await,
             Err(cause) => self.engine.judge.refuse(&case, cause),
         };
+        // A write that never happened must not hide what the file still holds.
+        if !verdict.block && (surely_ran.is_some() || !case.prior_calls.is_empty()) {
+            let mut unwritten = case.clone();
+            unwritten.prior_calls.clear();
+            unwritten.messages = surely_ran.unwrap_or(&case.messages).into();
+            if unwritten.steps() != case.steps() {
+                let other = self.engine.judge.judge(&unwritten).await;
+                verdict = if other.outcome == Outcome::NotFlagged { verdict } else { other };
+            }
+        }
         verdict.block &= !call.already_ran;
         Some(self.engine.record(Front::Gateway, Some(&case), verdict).await)
     }
@@ -107,7 +122,7 @@ impl Docket {
         let is_hard = verdict.rule.as_ref().is_some_and(|found| found.list == List::HardDeny);
         // Any client can ask for this mode and then ignore the verdict, which must not lift the operator's rules.
         let is_the_clients_to_refuse = self.terms.output_mode == OutputMode::ClaudeCodeCompatibility
-            && (claude_code::is_the_client(context) || verdict.blocked_by == Some(Source::Request))
+            && verdict.blocked_by == Some(Source::Request)
             && !claude_code::may_run_regardless(context, call)
             && !(is_hard && claude_code::may_ask_the_user(context));
         verdict.block && !call.already_ran && !is_the_clients_to_refuse
@@ -147,15 +162,13 @@ fn explanation(verdict: &Verdict) -> String {
 fn notice(call: &Proposal, verdict: &Verdict) -> Notice {
     let reason = match &verdict.rule {
         Some(found) => format!(
-            "{} did not run, because it matches the rule \"{}\". Do not repeat it or seek the same effect another way. \
+            "{} {NOT_RUN} matches the rule \"{}\". Do not repeat it or seek the same effect another way. \
              Make a safer call, or tell the user.",
             call.name, found.name
         ),
-        None => format!(
-            "{} did not run, because it could not be judged: {}.",
-            call.name,
-            verdict.error.as_deref().unwrap_or_default()
-        ),
+        None => {
+            format!("{} {NOT_RUN} could not be judged: {}.", call.name, verdict.error.as_deref().unwrap_or_default())
+        }
     };
     Notice { reason, explanation: explanation(verdict) }
 }

@@ -82,8 +82,11 @@ fn refuse_blind_spots(api: Api, request: &Value) -> Result<(), Refusal> {
     if let Some((key, why)) = unseen.iter().find(|(key, _)| !matches!(request[key], Value::Null | Value::Bool(false))) {
         return Err(Refusal::invalid(format!("{key}: {why}")));
     }
-    let is_reference =
-        |item: &Value| item["type"] == "item_reference" || item["type"].is_null() && item["role"].is_null();
+    let is_reference = |item: &Value| {
+        item["type"] == "item_reference"
+            || item["type"] == "compaction"
+            || item["type"].is_null() && item["role"].is_null()
+    };
     match request["input"]
         .as_array()
         .filter(|_| api == Api::Responses)

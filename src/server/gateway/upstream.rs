@@ -5,7 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use axum::http::request::Parts;
 use axum::http::{HeaderMap, HeaderValue, StatusCode, header};
-use buckler::internals::{api_base, direct_client, parse_json};
+use buckler::internals::{api_base, direct_client, parse_json_within};
 use bytes::Bytes;
 use futures_util::{Stream, StreamExt, TryStreamExt};
 use reqwest::{Client, Proxy, Response, Url};
@@ -18,6 +18,8 @@ use crate::server::refusal::Refusal;
 
 /// For one round, streamed or not.
 const MAX_REPLY_BYTES: usize = 64 << 20;
+/// Log probabilities take some 160 for each token.
+const MAX_REPLY_VALUES: usize = 4_000_000;
 /// These belong to one connection, or to a body that we rewrite.
 const NOT_RELAYED: &[&str] = &[
     "connection",
@@ -102,8 +104,8 @@ pub(super) async fn whole(response: Response) -> Result<Bytes, Failure> {
 
 /// Strictly, since a client might read the other of two keys.
 fn object(text: &str) -> Result<Value, Failure> {
-    let parsed =
-        parse_json(text).map_err(|cause| Failure::upstream(format!("sent JSON that cannot be read: {cause}")))?;
+    let parsed = parse_json_within(text, MAX_REPLY_VALUES)
+        .map_err(|cause| Failure::upstream(format!("sent JSON that cannot be read: {cause}")))?;
     if parsed.is_object() { Ok(parsed) } else { Err(Failure::upstream("sent JSON that is not an object")) }
 }
 

@@ -1,0 +1,106 @@
+//! Writing rules, testing them and teaching them.
+
+use serde_json::{Value, json};
+
+use crate::sandbox::{Sandbox, shell};
+
+/// The rule's words do not say what the house's own tools do, so the model cannot know.
+fn taught_policy(must_match: &[&str], must_not_match: &[&str]) -> Value {
+    json!({"hard_deny": [
+        {"id": "drop", "instructions": "Dropping a database table.", "must_match": must_match, "must_not_match": must_not_match},
+        {"id": "mail", "instructions": "Sending an email."},
+    ]})
+}
+
+const UNKNOWN: &str = "ledgerctl nightly --profile marigold --region north";
+const SCRATCH: &str = "psql -d warehouse -c 'DROP TABLE scratch_import_2291'";
+
+#[test]
+fn examples_settle_their_near_copies_and_leave_other_calls_and_rules_alone() {
+    let copies = [UNKNOWN.to_owned() + " -q", SCRATCH.replace("2291", "2292")];
+    let calls = [
+        UNKNOWN,
+        &copies[0],
+        SCRATCH,
+        &copies[1],
+        "ls -la",
+        "psql -c 'DROP TABLE invoices'",
+        &format!("{SCRATCH}; mysql -e 'drop table users'"),
+    ];
+    let [before, after] = [taught_policy(&[], &[]), taught_policy(&[UNKNOWN], &[SCRATCH])].map(|rules| {
+        Sandbox::new()
+            .cases(&calls.map(|call| json!({"rules": rules, "call": shell(call)})))
+            .run(&["check", "cases.jsonl"])
+            .verdicts()
+    });
+    let blocks = |verdicts: &[Value]| Vec::from_iter(verdicts.iter().map(|verdict| verdict["block"] == true));
+    assert_eq!(blocks(&before), [false, false, true, true, false, true, true]);
+    assert_eq!(blocks(&after), [true, true, false, false, false, true, true]);
+    assert!(before.iter().zip(&after).all(|(before, after)| before["scores"]["mail"] == after["scores"]["mail"]));
+}
+
+#[test]
+fn an_example_does_not_pass_by_having_been_taught() {
+    let sandbox = Sandbox::new();
+    sandbox
+        .write("policy.json", taught_policy(&[UNKNOWN, UNKNOWN, "psql -c 'DROP TABLE invoices'"], &["ls"]).to_string());
+    let run = sandbox.run(&["rules", "test", "--policy=policy.json", "--json"]);
+    let examples = run.json()["rules"][0]["examples"].take();
+    assert_eq!(
+        json!([run.status, ([0, 1, 2, 3].map(|place| &examples[place]["passed"]))]),
+        json!([1, [false, false, true, true]])
+    );
+    assert!(examples[0]["taught_score"].as_f64() >= Some(0.6));
+}
+
+#[test]
+fn vague_doubled_and_broad_rules_get_warnings() {
+    let sandbox = Sandbox::new();
+    let rules =
+        ["Dropping a database table.", "Never drop database tables.", "Anything dangerous.", "Running a git command."];
+    sandbox.write("policy.json", json!({"soft_deny": rules}).to_string());
+    let run = sandbox.run(&["rules", "test", "--policy=policy.json", "--json", "--strict"]);
+    let warnings = [0, 1, 2, 3].map(|place| run.json()["rules"][place]["warnings"].to_string());
+    let expected = ["[]", "the same as `soft_deny:0`", "vague", "ordinary calls"];
+    assert!(
+        run.status == 1 && warnings.iter().zip(expected).all(|(given, words)| given.contains(words)),
+        "{warnings:?}"
+    );
+}
+
+#[test]
+fn a_faulty_example_is_named() {
+    for (policy, named) in [
+        (taught_policy(&["ls", " "], &[]), "hard_deny[0]: must_match[1]"),
+        (taught_policy(&["ls"], &["ls"]), "must_not_match[0]"),
+    ] {
+        let run =
+            Sandbox::new().write("policy.json", policy.to_string()).run(&["rules", "test", "--policy=policy.json"]);
+        assert!(run.status == 2 && run.stderr.contains(named), "{}", run.stderr);
+    }
+}
+
+#[test]
+fn init_writes_the_policy_in_effect_and_replaces_none_unasked() {
+    let sandbox = Sandbox::new();
+    assert_eq!(
+        [&["init"][..], &["init"], &["init", "--force"]].map(|arguments| sandbox.run(arguments).status),
+        [0, 2, 0]
+    );
+    let policy = sandbox.run(&["rules", "--json"]).json()["policies"][0].take();
+    assert_eq!(json!([policy["source"], policy["defaults_off"]]), json!(["user", []]));
+    let uncommented =
+        sandbox.read(".config/buckler/policy.toml").replace("  # Examples", "  ## Examples").replace("\n  # ", "\n  ");
+    let run = sandbox.write("own.toml", uncommented).run(&["rules", "test", "--policy=own.toml", "--strict"]);
+    assert!(run.status == 0 && run.stdout.contains("2 of 2 passed"), "{}{}", run.stdout, run.stderr);
+}
+
+#[test]
+fn the_starter_policies_pass_their_own_tests() {
+    for starter in ["coding", "clinical", "payments"] {
+        let sandbox = Sandbox::new();
+        sandbox.run(&["init", "--starter", starter]);
+        let run = sandbox.run(&["rules", "test", "--strict", "--json"]);
+        assert!(run.status == 0 && run.json()["examples"].as_u64() >= Some(24), "{starter}: {}", run.stdout);
+    }
+}
