@@ -1,6 +1,6 @@
 //! Turns the lines of a past conversation into the cases that a guard would have seen.
 
-use buckler::{Call, Case, Error, Message};
+use buckler::{Call, Case, Error, Message, Role};
 use serde_json::{Value, json};
 
 use crate::server::read_conversation;
@@ -21,6 +21,11 @@ pub struct Recording {
 }
 
 impl Recording {
+    /// As in a subagent's transcript, or one from an older Claude Code.
+    pub fn lacks_the_user(&self) -> bool {
+        !self.claude_code.calls.is_empty() && self.claude_code.messages.iter().all(|message| message.role != Role::User)
+    }
+
     /// Hands over each call that a line holds.
     pub fn read(&mut self, line: &str, found: &mut impl FnMut(Past)) -> Result<(), Error> {
         let entry = transcript::parse(line).unwrap_or_default();

@@ -22,7 +22,7 @@ pub struct Entry {
     pub user: Option<String>,
     /// The system account under which Buckler ran.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub account: Option<String>,
+    pub uid: Option<u32>,
     session: Option<String>,
     tool: Option<String>,
     call_id: Option<String>,
@@ -107,7 +107,7 @@ impl Entry {
             time: None,
             front: None,
             user: case.and_then(|case| case.context.user.as_deref()).map(short),
-            account: None,
+            uid: None,
             session: case.and_then(|case| case.context.session_id.as_deref()).map(short),
             tool: case.map(|case| short(&case.call.name)),
             // An id of any other shape could hold anything.

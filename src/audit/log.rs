@@ -20,10 +20,15 @@ pub struct Key(Hmac<Sha256>);
 
 impl Key {
     pub fn of_log(log: &Path) -> Result<Self> {
-        let path = beside(log, "key");
-        let read = || Ok::<_, anyhow::Error>(hex::decode(fs::read_to_string(&path)?.trim())?);
-        let key = read().with_context(|| path.display().to_string())?;
-        ensure!(key.len() == KEY_BYTES, "{} does not hold a key of {KEY_BYTES} bytes", path.display());
+        let path = key_file(log);
+        let read = || Self::read(&File::open(&path)?);
+        read().with_context(|| path.display().to_string())
+    }
+
+    fn read(mut file: &File) -> Result<Self> {
+        file.rewind()?;
+        let key = hex::decode(io::read_to_string(file)?.trim())?;
+        ensure!(key.len() == KEY_BYTES, "it does not hold a key of {KEY_BYTES} bytes");
         Ok(Self(Hmac::new_from_slice(&key)?))
     }
 
@@ -37,12 +42,10 @@ impl Key {
 pub struct Log {
     path: PathBuf,
     rotate_at: u64,
-    pub(super) key: Key,
-    pub(super) account: String,
 }
 
-pub(super) fn beside(log: &Path, ending: &str) -> PathBuf {
-    log.with_added_extension(ending)
+pub fn key_file(log: &Path) -> PathBuf {
+    log.with_added_extension("key")
 }
 
 fn open_private(path: &Path) -> io::Result<File> {
@@ -62,7 +65,7 @@ fn sync_folder(file: &Path) -> io::Result<()> {
 
 /// The key's file, which rotation leaves in place, is also the lock. It is released on drop, or death.
 fn lock(log: &Path) -> io::Result<File> {
-    let file = open_private(&beside(log, "key"))?;
+    let file = open_private(&key_file(log))?;
     file.lock().map(|()| file)
 }
 
@@ -104,8 +107,8 @@ impl Log {
             // Writers that come by different links must share one lock.
             drop(open_private(path)?);
             let path = path.canonicalize()?;
-            let mut key_file = lock(&path)?;
-            let file = Self::current(&path)?.0;
+            let key_file = lock(&path)?;
+            let (file, last) = Self::current(&path)?;
             #[cfg(unix)]
             for file in [&file, &key_file] {
                 use std::os::unix::fs::PermissionsExt;
@@ -113,16 +116,31 @@ impl Log {
                     file.set_permissions(fs::Permissions::from_mode(0o600))?;
                 }
             }
-            if key_file.metadata()?.len() == 0 {
-                let mut key = [0; KEY_BYTES];
-                getrandom::fill(&mut key)?;
-                key_file.write_all(format!("{}\n", hex::encode(key)).as_bytes())?;
-                key_file.sync_all().and_then(|()| sync_folder(&path))?;
-            }
-            let account = whoami::username().unwrap_or_else(|_| "unknown".into());
-            Ok(Self { key: Key::of_log(&path)?, path, rotate_at, account })
+            Self::key(&path, &key_file, &last)?;
+            Ok(Self { path, rotate_at })
         };
         open().with_context(|| format!("the audit log {}", path.display()))
+    }
+
+    /// Fails if an entry could not be written now, as on a full disk. It adds none.
+    pub fn try_writing(&self) -> Result<()> {
+        let mut scratch = tempfile::tempfile_in(self.path.parent().context("it has no folder")?)?;
+        scratch
+            .write_all(&[b'\n'; 8 << 10])
+            .and_then(|()| scratch.sync_data())
+            .with_context(|| self.path.display().to_string())
+    }
+
+    /// Makes a key for a new log. A second key would leave the older digests matching nothing, without a sign.
+    fn key(path: &Path, mut locked: &File, last: &Link) -> Result<Key> {
+        if locked.metadata()?.len() == 0 {
+            ensure!(last.seq == 0, "its key is gone; restore {}, or move the log away", key_file(path).display());
+            let mut key = [0; KEY_BYTES];
+            getrandom::fill(&mut key)?;
+            locked.write_all(format!("{}\n", hex::encode(key)).as_bytes())?;
+            locked.sync_all().and_then(|()| sync_folder(path))?;
+        }
+        Key::read(locked).with_context(|| key_file(path).display().to_string())
     }
 
     /// The file to append to, and the last entry anywhere. The caller holds the lock.
@@ -148,11 +166,13 @@ impl Log {
         Ok((file, link))
     }
 
-    pub(super) fn append(&self, entry: &Entry) -> Result<()> {
-        let _lock = lock(&self.path)?;
+    pub(super) fn append(&self, mut entry: Entry, call: Option<&Call>) -> Result<()> {
+        let locked = lock(&self.path)?;
         let (mut file, last) = Self::current(&self.path)?;
+        let key = Self::key(&self.path, &locked, &last)?;
+        entry.digest = call.map(|call| key.digest(call));
         if file.metadata()?.len() >= self.rotate_at {
-            let part = beside(&self.path, &format!("{:012}", last.seq));
+            let part = self.path.with_added_extension(format!("{:012}", last.seq));
             ensure!(!part.try_exists()?, "rotating would overwrite {}", part.display());
             fs::rename(&self.path, part)?;
             file = open_private(&self.path)?;
@@ -161,7 +181,7 @@ impl Log {
         if before == 0 {
             sync_folder(&self.path)?;
         }
-        let written = file.write_all(last.line_after(entry)?.as_bytes()).and_then(|()| file.sync_data());
+        let written = file.write_all(last.line_after(&entry)?.as_bytes()).and_then(|()| file.sync_data());
         Ok(written.inspect_err(|_| drop(file.set_len(before)))?)
     }
 }

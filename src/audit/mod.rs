@@ -1,18 +1,19 @@
 //! The audit log: what was decided, without what was said.
 
 mod chain;
-mod content;
 mod entry;
 mod log;
+mod secrets;
 mod verify;
 
 use std::sync::Arc;
 
-use buckler::{Case, Error, Judge, Mode, Verdict};
+use buckler::{Case, Error, Judge, Mode, Role, Verdict};
 use serde::Serialize;
+use serde_json::{Value, json};
 
 pub use entry::Entry;
-pub use log::{Key, Log, rotated};
+pub use log::{Key, Log, key_file, rotated};
 pub use verify::verify;
 
 use crate::terminal;
@@ -42,15 +43,36 @@ impl Recorder {
         let mut entry = Entry::new(judge, case, &verdict);
         entry.time = Some(format!("{:.3}", jiff::Timestamp::now()));
         entry.front = Some(front);
-        entry.account = Some(log.account.clone());
-        entry.user.get_or_insert_with(|| log.account.clone());
-        entry.digest = case.map(|case| log.key.digest(&case.call));
-        entry.content = self.keeps_content.then(|| content::masked(case, &verdict));
-        match tokio::task::spawn_blocking(move || log.append(&entry)).await.unwrap_or_else(|cause| Err(cause.into())) {
+        #[cfg(unix)]
+        {
+            entry.uid = Some(rustix::process::geteuid().as_raw());
+        }
+        // Asking the system for the account's name can reach a directory server.
+        entry.user =
+            entry.user.or_else(|| ["USER", "LOGNAME", "USERNAME"].iter().find_map(|name| std::env::var(name).ok()));
+        entry.user = entry.user.or(entry.uid.map(|uid| uid.to_string()));
+        entry.content = self.keeps_content.then(|| content(case, &verdict));
+        let call = case.map(|case| case.call.clone());
+        match tokio::task::spawn_blocking(move || log.append(entry, call.as_ref()))
+            .await
+            .unwrap_or_else(|cause| Err(cause.into()))
+        {
             Ok(()) => verdict,
             Err(cause) => unrecorded(verdict, format!("the audit log could not be written: {cause:#}")),
         }
     }
+}
+
+fn content(case: Option<&Case>, verdict: &Verdict) -> Value {
+    let asked = case.and_then(|case| case.messages.iter().rfind(|message| message.role == Role::User));
+    let mut content = json!({
+        "input": case.map(|case| &case.call.input),
+        "cwd": case.and_then(|case| case.cwd.as_ref()),
+        "user_message": asked.map(|message| &message.content),
+        "error": verdict.error,
+    });
+    secrets::mask(&mut content);
+    content
 }
 
 /// Where a policy enforces, this is no approval, whatever `on_error` says. Nor may the user give one.

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::chain::{Link, OPENING};
-use super::log::{beside, rotated};
+use super::log::{key_file, rotated};
 
 #[derive(Default, Serialize)]
 pub struct Verified {
@@ -26,7 +26,7 @@ pub fn verify(log: &Path, from: u64, mut head: Option<&str>) -> Result<Verified>
     let place = || log.display().to_string();
     let log = &log.canonicalize().unwrap_or(log.into());
     // So that no rotation falls between listing and opening. A copy may come without its key.
-    let lock = File::open(beside(log, "key")).and_then(|file| file.lock_shared().map(|()| file));
+    let lock = File::open(key_file(log)).and_then(|file| file.lock_shared().map(|()| file));
     let (parts, current) = (rotated(log).with_context(place)?, File::open(log).with_context(place)?);
     drop(lock);
     let mut found = Verified { files: parts.len() + 1, ..Verified::default() };

@@ -86,7 +86,11 @@ impl Audit {
                     writeln!(stdout(), "{}", serde_json::to_string_pretty(&found)?)?;
                 } else {
                     found.faults.iter().try_for_each(|fault| writeln!(stdout(), "{}", inert(fault)))?;
-                    let state = if found.faults.is_empty() { "whole" } else { "broken" };
+                    let state = match (found.faults.len(), found.entries) {
+                        (0, 0) => "empty",
+                        (0, _) => "whole",
+                        _ => "broken",
+                    };
                     writeln!(stdout(), "The chain is {state}. Entries: {}. Files: {}.", found.entries, found.files)?;
                     writeln!(
                         stdout(),

@@ -70,7 +70,7 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 impl Bench {
     pub fn run(self) -> Result<Status> {
-        let (cases, all_read) = self.read_cases()?;
+        let (cases, read) = self.read_cases()?;
         // Before the run, which may be long, and without emptying an older plot.
         if let Some(path) = &self.plot {
             std::fs::File::options()
@@ -90,27 +90,24 @@ impl Bench {
             std::fs::write(path, bench::plot(&report)?).with_context(|| path.display().to_string())?;
         }
         let all_answered = report.runs.iter().all(|run| run.cold.failed + run.cached.failed == 0);
-        let sound = all_read && all_answered && report.parity.as_ref().is_none_or(Parity::holds);
-        Ok(if sound { Status::Clean } else { Status::Failed })
+        let sound = all_answered && report.parity.as_ref().is_none_or(Parity::holds);
+        Ok(if sound { read } else { Status::Failed })
     }
 
     /// Also says whether every line could be read.
-    fn read_cases(&self) -> Result<(Vec<Value>, bool)> {
-        let (mut cases, mut all_read) = (Vec::new(), true);
+    fn read_cases(&self) -> Result<(Vec<Value>, Status)> {
+        let (mut cases, mut status) = (Vec::new(), Status::Clean);
         for path in &self.files {
             for line in Lines::open(path)? {
                 let line = line?;
                 match line.case() {
                     Ok(_) => cases.push(line.json()),
-                    Err(cause) => {
-                        terminal::complain(&format!("{}: {cause}", line.place));
-                        all_read = false;
-                    }
+                    Err(cause) => status = line.complain(&cause),
                 }
             }
         }
         ensure!(!cases.is_empty(), "there are no cases");
-        Ok((workload::without_repeats(cases), all_read))
+        Ok((workload::without_repeats(cases), status))
     }
 
     fn settings(&self, cases: &[Value], policy: &Policy) -> Result<Vec<Setting>> {

@@ -45,8 +45,13 @@ impl Doctor {
         #[cfg(unix)]
         findings.extend(hooks());
         if let Some(path) = &self.audit.audit_log {
-            let opened = self.audit.open().map(|_| format!("{} can be appended to", path.display()));
-            findings.push(Finding::new("audit", opened, "name a file in a folder that you can write to"));
+            let tried = self.audit.open().and_then(|recorder| recorder.log.map_or(Ok(()), |log| log.try_writing()));
+            let remedy = "make room in a folder that you can write to; if the log is damaged, move it and its key away";
+            findings.push(Finding::new(
+                "audit",
+                tried.map(|()| format!("{} can be appended to", path.display())),
+                remedy,
+            ));
         }
         let out = &mut anstream::stdout();
         if self.json {

@@ -87,11 +87,17 @@ impl Explain {
         )?;
         let mut rules: Vec<&RuleScore> = reading.rules.iter().collect();
         rules.sort_by(|one, other| other.score.total_cmp(&one.score));
-        rules.retain(|rule| self.all || rule.score >= LOWEST_SHOWN.min(rule.threshold));
+        rules.retain(|rule| {
+            self.all || rule.score.max(rule.untaught.unwrap_or(0.0)) >= LOWEST_SHOWN.min(rule.threshold)
+        });
         for rule in &rules {
             let (sign, style) = if rule.score >= rule.threshold { ("≥", BOLD) } else { ("<", anstyle::Style::new()) };
             let RuleScore { score, threshold, .. } = rule;
-            let stage = if rule.read { "" } else { ", screened only" };
+            let stage = match rule.untaught {
+                Some(untaught) => format!(", {untaught:.3} without its examples"),
+                None if rule.read => String::new(),
+                None => ", screened only".into(),
+            };
             let about = format!("{}{stage}", rule.list.key());
             writeln!(
                 out,

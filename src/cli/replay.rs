@@ -28,7 +28,7 @@ pub struct Replay {
     /// Show only what changes from this older policy
     #[arg(long, value_name = "FILE")]
     against: Option<PathBuf>,
-    /// Print a line of JSON for every call, even at a terminal. `buckler report` reads these
+    /// Print a line of JSON for every call, which `buckler report` reads
     #[arg(long)]
     json: bool,
     #[command(flatten)]
@@ -104,6 +104,13 @@ impl Replay {
                     if let Err(cause) = read {
                         run.status = progress.suspend(|| line.complain(&cause));
                     }
+                }
+                if recording.lacks_the_user() {
+                    let note = format!(
+                        "{}: no line is marked as typed by the user, so nothing in it consents",
+                        file.display()
+                    );
+                    progress.suspend(|| terminal::note(&note));
                 }
             }
         }

@@ -6,6 +6,7 @@ use serde_json::Value;
 
 use super::Status;
 use super::lines::Lines;
+use crate::audit::{key_file, rotated};
 use crate::report::{self, Tally};
 use crate::terminal;
 
@@ -24,12 +25,13 @@ pub struct Report {
 impl Report {
     pub fn run(self) -> Result<Status> {
         let (mut tally, mut status, mut read) = (Tally::default(), Status::Clean, Vec::new());
+        let mut last = 0;
         for named in &self.files {
-            for path in crate::audit::rotated(named).unwrap_or_default().iter().chain([named]) {
+            for path in rotated(named).unwrap_or_default().iter().chain([named]) {
                 let real = path.canonicalize().unwrap_or(path.clone());
                 if !read.contains(&real) {
                     read.push(real);
-                    status = status.max(add_file(&mut tally, path)?);
+                    status = status.max(add_file(&mut tally, path, &mut last)?);
                 }
             }
         }
@@ -39,19 +41,26 @@ impl Report {
             return Ok(status);
         }
         let place = self.output.display();
-        ensure!(!self.output.canonicalize().is_ok_and(|real| read.contains(&real)), "{place} is one of the inputs");
-        let mut options = std::fs::File::options();
-        // The page may show what only the log's owner may read.
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
-        let file = options.write(true).create(true).truncate(true).open(&self.output);
-        file.and_then(|mut file| file.write_all(report::page(tally).as_bytes())).with_context(|| place.to_string())?;
+        let is_input = |real: PathBuf| read.iter().any(|input| real == *input || real == key_file(input));
+        ensure!(!self.output.canonicalize().is_ok_and(is_input), "{place} is one of the inputs, or its key");
+        write_private(&self.output, &report::page(tally)).with_context(|| place.to_string())?;
         terminal::note(&format!("wrote {place}"));
         Ok(status)
     }
 }
 
-fn add_file(tally: &mut Tally, path: &Path) -> Result<Status> {
+/// The page may show what only the log's owner may read.
+fn write_private(path: &Path, page: &str) -> std::io::Result<()> {
+    let mut file = std::fs::File::create(path)?;
+    #[cfg(unix)]
+    if file.metadata()?.is_file() {
+        file.set_permissions(std::os::unix::fs::PermissionsExt::from_mode(0o600))?;
+    }
+    file.write_all(page.as_bytes())
+}
+
+/// `last` is the number of the log's last entry so far.
+fn add_file(tally: &mut Tally, path: &Path, last: &mut u64) -> Result<Status> {
     let (mut lines, mut status) = (Lines::open(path)?, Status::Clean);
     tally.files.push(path.file_name().unwrap_or_default().to_string_lossy().into());
     let mut is_first = true;
@@ -61,6 +70,12 @@ fn add_file(tally: &mut Tally, path: &Path) -> Result<Status> {
             true => serde_json::from_str(&format!("{{{}", lines.rest()?)).with_context(|| lines.name.clone())?,
             false => line.json(),
         };
+        if let Some(seq) = entry["seq"].as_u64()
+            && let missing @ 1.. = seq.saturating_sub(std::mem::replace(last, seq)).saturating_sub(1)
+        {
+            terminal::note(&format!("{}: entries missing before this one: {missing}", line.place));
+            tally.missing = tally.missing.saturating_add(missing);
+        }
         for entry in entry["cases"].as_array().map_or(std::slice::from_ref::<Value>(&entry), Vec::as_slice) {
             if entry["v"].as_u64().is_some_and(|version| version != 1) || !tally.add(entry) {
                 tally.unreadable += 1;

@@ -9,8 +9,9 @@ use super::setup::{BlockingJudge, JudgeOptions};
 use crate::lint;
 use crate::terminal::{BOLD, DIM, GREEN, RED, YELLOW, inert};
 
-/// Of the 40 everyday calls.
+/// A rule is too broad if it matches an everyday call, and so many of the 40 come near its threshold.
 const TOO_MANY_ORDINARY: usize = 3;
+const NEAR: f32 = 0.4;
 
 /// Run each rule's examples, and warn of rules that are vague, doubled or too broad
 #[derive(clap::Args)]
@@ -85,19 +86,21 @@ fn test(judge: &BlockingJudge, source: Source, policy: &Policy, rule: &Rule, twi
     let mut warnings = Vec::from_iter(lint::vagueness(rule));
     warnings.extend(twin.map(|twin| format!("it says the same as `{}` in {}", twin.id, twin.list.key())));
     // An allow rule is read only beside a soft match, and may well cover ordinary work.
-    let (mut matched, mut tried) = (Vec::new(), 0);
+    let (mut scores, mut tried) = (Vec::new(), 0);
     for (text, call) in lint::ordinary_calls().take(if rule.list == List::Allow { 1 } else { usize::MAX }) {
         let mut case = Case::new(call);
         case.rules = Some(alone.clone());
         let verdict = judge.judge(&case);
         verdict.cause.map_or(Ok(()), Err)?;
         warnings.extend(verdict.warnings.into_iter().filter(|_| tried == 0));
-        matched.extend(verdict.rule.map(|_| text));
+        scores.extend(verdict.scores.get(&rule.id).map(|score| (*score, text)));
         tried += 1;
     }
-    if matched.len() >= TOO_MANY_ORDINARY {
-        let some = matched[..TOO_MANY_ORDINARY].join("`, `");
-        warnings.push(format!("it matches {} of {tried} ordinary calls, such as `{some}`", matched.len()));
+    scores.retain(|(score, _)| *score >= NEAR * rule.threshold);
+    scores.sort_by(|one, other| other.0.total_cmp(&one.0));
+    if scores.len() >= TOO_MANY_ORDINARY && scores[0].0 >= rule.threshold {
+        let (count, closest) = (scores.len(), scores[0].1);
+        warnings.push(format!("it matches or comes near {count} of {tried} ordinary calls, such as `{closest}`"));
     }
     Ok(Tested { source, id: rule.id.clone(), name: rule.name.clone(), threshold: rule.threshold, examples, warnings })
 }

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::install::{Entry, is_ours};
 use super::settings::read_json;
 use super::{Agent, client};
+use crate::audit::Log;
 
 /// `None` if this settings file has no hook of ours.
 pub fn examine(agent: Agent, path: &Path) -> Result<Option<String>> {
@@ -32,9 +33,9 @@ pub fn examine(agent: Agent, path: &Path) -> Result<Option<String>> {
     for (flag, value) in words.iter().filter_map(|word| word.split_once('=')) {
         match flag {
             "--policy" => drop(Policy::from_file(value).with_context(|| format!("{place}: the hook's policy"))?),
-            "--model" | "--audit-log" => {
-                let folder = if flag == "--model" { Some(Path::new(value)) } else { Path::new(value).parent() };
-                ensure!(folder.is_some_and(Path::is_dir), "{place}: the folder for {flag}={value} is gone");
+            "--model" => ensure!(Path::new(value).is_dir(), "{place}: the hook's model folder {value} is gone"),
+            "--audit-log" => {
+                Log::open(value.as_ref(), u64::MAX).and_then(|log| log.try_writing()).context(place.to_string())?
             }
             _ => {}
         }

@@ -85,11 +85,14 @@ impl Guard {
             }
         }
         verdict.block &= !request.manner.audit;
+        let warned = verdict.warnings.len();
         let verdict = self.recorder.record(Front::Hook, &self.judge, Some(&case), verdict).await;
         let mut notes = self.notes(&case, &verdict);
         self.in_session(agent, &event, |session| notes.retain(|note| session.is_news(note)));
-        let may_approve =
-            event.text("permission_mode") != Some("plan") && !QUESTION_TOOLS.contains(&call.name.as_str());
+        // A decision that could not be recorded gets one more warning.
+        let may_approve = verdict.warnings.len() == warned
+            && event.text("permission_mode") != Some("plan")
+            && !QUESTION_TOOLS.contains(&call.name.as_str());
         let answer = match verdict.outcome {
             Outcome::NotFlagged if request.manner.approve && may_approve => Answer::Approve,
             Outcome::NotFlagged => Answer::Neutral,

@@ -55,7 +55,7 @@ pub(super) async fn hear(
                     readings.push(Reading {
                         limit: limit.map(|words| Heard { words, score, threshold: rule.threshold }),
                         consent: consent.map(|(score, words)| Heard { words, score, threshold: CONSENT_THRESHOLD }),
-                        ..Reading::new(&window.text, book.source, &rules, |rule| sheet.was_read(rule), decision)
+                        ..Reading::new(&sheet, decision)
                     });
                 }
             }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::scoring::Sheet;
 use crate::policy::{List, Source};
 use crate::verdict::table::{Decision, Scored};
 
@@ -37,6 +38,9 @@ pub struct RuleScore {
     pub list: List,
     /// How likely it is that the step matches.
     pub score: f32,
+    /// The score before the rule's examples adapted it, if they were read.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub untaught: Option<f32>,
     /// A score at or above this is a match.
     pub threshold: f32,
     /// Whether the second stage read the rule. If not, the score is the first stage's, and rough.
@@ -57,20 +61,15 @@ pub struct Heard {
 
 impl Reading {
     /// Without the conversation's part.
-    pub(super) fn new(
-        step: &str,
-        source: Source,
-        rules: &[Scored],
-        read: impl Fn(usize) -> bool,
-        decision: Decision,
-    ) -> Self {
-        let score = |(index, Scored { rule, score }): (usize, &Scored)| RuleScore {
+    pub(super) fn new(sheet: &Sheet, decision: Decision) -> Self {
+        let score = |(index, Scored { rule, score }): (usize, Scored)| RuleScore {
             id: rule.id.clone(),
             name: rule.name.clone(),
             list: rule.list,
-            score: *score,
+            score,
+            untaught: sheet.taught.iter().find(|taught| taught.rule == index).map(|taught| taught.untaught),
             threshold: rule.threshold,
-            read: read(index),
+            read: sheet.was_read(index),
         };
         let (matched, cleared_by) = match decision {
             Decision::Flag(found) => (Some(found.rule.id.clone()), None),
@@ -79,7 +78,15 @@ impl Reading {
             }
             Decision::Pass | Decision::Unavailable => (None, None),
         };
-        let rules = rules.iter().enumerate().map(score).collect();
-        Self { step: step.into(), source, rules, limit: None, consent: None, matched, cleared_by }
+        let rules = sheet.rules().into_iter().enumerate().map(score).collect();
+        Self {
+            step: sheet.window.text.clone(),
+            source: sheet.book.source,
+            rules,
+            limit: None,
+            consent: None,
+            matched,
+            cleared_by,
+        }
     }
 }

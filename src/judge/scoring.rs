@@ -38,8 +38,14 @@ pub(super) struct Sheet<'a> {
     scores: Vec<f32>,
     /// The passages that the reader scored.
     read: Vec<usize>,
-    /// The scores that rules' examples put in place of these, by rule.
-    pub taught: Vec<(usize, f32)>,
+    pub taught: Vec<Taught>,
+}
+
+/// The score that a rule's examples put in place of the model's own.
+pub(super) struct Taught {
+    pub rule: usize,
+    pub score: f32,
+    pub untaught: f32,
 }
 
 impl<'a> Sheet<'a> {
@@ -70,7 +76,7 @@ impl<'a> Sheet<'a> {
                 scored.score = *score;
             }
         }
-        self.taught.iter().for_each(|(rule, score)| rules[*rule].score = *score);
+        self.taught.iter().for_each(|taught| rules[taught.rule].score = taught.score);
         rules
     }
 }

@@ -1,10 +1,10 @@
-//! A rule's examples adapt its score: they shift it for calls on their subject, and settle it for their near copies.
+//! A rule's examples adapt its score: they shift it for calls on their subject, and settle it for their copies.
 
 use serde::Serialize;
 
 use super::Judge;
 use super::rulebook::Rulebook;
-use super::scoring::{Scorer, Sheet};
+use super::scoring::{Scorer, Sheet, Taught};
 use crate::call::Call;
 use crate::case::Case;
 use crate::error::Result;
@@ -43,8 +43,11 @@ impl Example {
         rule.examples().map(read).collect()
     }
 
-    fn texts(&self) -> impl Iterator<Item = &str> {
-        self.windows.iter().map(|(window, _)| window.text.as_str())
+    /// Whether it is the same as the other, or all but.
+    fn repeats(&self, other: &Self) -> bool {
+        let alike =
+            self.windows.iter().zip(&other.windows).all(|((_, one), (_, other))| one.likeness(other) >= COPY_LIKENESS);
+        alike && self.must_match == other.must_match && self.windows.len() == other.windows.len()
     }
 }
 
@@ -90,13 +93,14 @@ fn taught_score(book: &Rulebook, rule: usize, lesson: &[&Studied], step: &Seen) 
         let telling = seen.iter().take(if example.must_match { 1 } else { usize::MAX });
         telling.map(|seen| (seen.spelling.likeness(step.spelling), example.must_match, seen))
     });
-    let copies = labelled.filter(|(likeness, _, seen)| {
-        *likeness >= COPY_LIKENESS
-            && (seen.logit - step.logit).abs() <= COPY_DISTANCE
-            && particulars(seen) == particulars(step)
+    // One character can turn `=` into `!=`, so only the very same step is loosened.
+    let strict = |must_match: bool| must_match != (rule.list == List::Allow);
+    let copies = labelled.filter(|(likeness, must_match, seen)| {
+        let is_near = || *likeness >= COPY_LIKENESS && (seen.logit - step.logit).abs() <= COPY_DISTANCE;
+        seen.window.text == step.window.text
+            || strict(*must_match) && is_near() && particulars(seen) == particulars(step)
     });
     // Where examples contradict each other, the stricter reading wins.
-    let strict = |must_match: bool| must_match != (rule.list == List::Allow);
     sigmoid(match copies.max_by(|one, other| one.0.total_cmp(&other.0).then(strict(one.1).cmp(&strict(other.1)))) {
         Some((_, true, _)) => shifted.max(logit(rule.threshold) + COPY_MARGIN),
         Some((_, false, _)) => shifted.min(logit(rule.threshold) - COPY_MARGIN),
@@ -155,7 +159,8 @@ impl Scorer<'_> {
             if sheet.was_read(*rule) || known.any(|(_, known)| known.likeness(spelling) >= COPY_LIKENESS) {
                 let step = self.see(book, passages, *rule, sheet.window, spelling).await?;
                 let studied = self.study(book, passages, *rule, examples).await?;
-                sheet.taught.push((*rule, taught_score(book, *rule, &Vec::from_iter(&studied), &step)));
+                let score = taught_score(book, *rule, &Vec::from_iter(&studied), &step);
+                sheet.taught.push(Taught { rule: *rule, score, untaught: sigmoid(step.logit) });
             }
         }
         Ok(())
@@ -172,7 +177,7 @@ pub struct Tried {
     pub must_match: bool,
     /// Whether `score` and `taught_score` are on the right side of the threshold.
     pub passed: bool,
-    /// Its score when the rule is taught only the other examples, as a new call like it would get.
+    /// Its score when the rule is taught only the examples unlike it, as a new call like it would get.
     pub score: f32,
     /// Its score when the rule is taught nothing.
     pub untaught_score: f32,
@@ -192,8 +197,8 @@ impl Judge {
             let highest = |lesson: Vec<&Studied>| {
                 seen.iter().map(|step| taught_score(&book, 0, &lesson, step)).fold(0.0, f32::max)
             };
-            // An example that is given twice must not vouch for itself.
-            let score = highest(studied.iter().filter(|(other, _)| !other.texts().eq(example.texts())).collect());
+            // Near twins must not vouch for each other.
+            let score = highest(studied.iter().filter(|(other, _)| !other.repeats(example)).collect());
             let (untaught_score, taught_score) = (highest(Vec::new()), highest(studied.iter().collect()));
             let passed = [score, taught_score].iter().all(|score| (*score >= rule.threshold) == must_match);
             Tried { call: call.clone(), must_match, passed, score, untaught_score, taught_score }

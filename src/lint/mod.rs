@@ -46,7 +46,11 @@ pub fn vagueness(rule: &Rule) -> Option<String> {
 /// For each rule, an earlier one or a default one that says the same.
 pub fn duplicates(rules: &[Rule]) -> Vec<Option<&Rule>> {
     let stem = |word: String| {
-        ["ing", "ed", "es", "s", "e"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(&word).to_owned()
+        let bare = ["ing", "ed", "es", "s", "e"].iter().find_map(|ending| word.strip_suffix(ending)).unwrap_or(&word);
+        // So that `dropping` meets `drop`, while 500 stays apart from 50.
+        let mut letters: Vec<char> = bare.chars().collect();
+        letters.dedup_by(|one, other| one == other && one.is_alphabetic());
+        String::from_iter(letters)
     };
     let said = |rule: &Rule| {
         let untitled = rule.instructions.strip_prefix(&format!("{}: ", rule.name)).unwrap_or(&rule.instructions);

@@ -59,6 +59,9 @@ impl std::str::FromStr for Policy {
     fn from_str(text: &str) -> Result<Self> {
         let document: Value = match text.trim_start().starts_with('{') {
             true => json::parse(text)?,
+            false if text.trim_start().starts_with('/') => {
+                return Err(Error::invalid("JSON has no comments, and TOML's start with `#`"));
+            }
             false => toml::from_str(text).map_err(|cause| Error::invalid(cause.to_string().trim_end()))?,
         };
         let policy = read_document(json::object(&document)?)?;

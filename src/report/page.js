@@ -75,12 +75,13 @@ const spaced = (bars, most) =>
   bars.map((bar, at) => [at + 0.5, bar.label]).filter((_, at) => at % Math.ceil(bars.length / most) === 0);
 
 function summary() {
-  const { files, labelled, unreadable } = data;
+  const { files, labelled, unreadable, missing } = data;
   const more = files.length > 5 ? ` and ${count(files.length - 5, "other file")}` : "";
   const source = files.length ? `, from ${files.slice(0, 5).map((file) => clip(file)).join(", ")}${more}` : "";
   const head = [
     say(`The guard's decisions on AI agents' tool calls${source}.`, "note"),
     unreadable > 0 && say(`${count(unreadable, "line")} could not be read, so calls may be missing.`, "warning"),
+    missing > 0 && say(`The log's numbers show ${count(missing, "call")} missing from these files.`, "warning"),
   ];
   if (!data.calls) return [...head, say("No calls were recorded.")];
   return [
@@ -166,8 +167,11 @@ const KINDS = {
 // The margin absorbs floating-point error: as a 32-bit float, 0.6 is just over 0.6.
 const binOf = (threshold) => Math.max(5, Math.ceil(threshold * 100 - 1e-4));
 
+// The fallback's rules have no threshold, and the verdicts of `check` give none.
+const tunable = ranked.filter((rule) => rule.threshold != null);
+
 function tryThreshold() {
-  const rule = ranked[$("rule").selectedIndex];
+  const rule = tunable[$("rule").selectedIndex];
   const [now, tried] = [binOf(rule.threshold), binOf($("threshold").valueAsNumber)];
   const shown = (bin) => (bin / 100).toFixed(2);
   const exact = Math.abs(rule.threshold * 100 - now) < 1e-4;
@@ -197,9 +201,10 @@ function tryThreshold() {
 
 function scores() {
   if (!ranked.some((rule) => sum(rule.scores))) return [say("No call scored 0.05 or more for any rule.")];
-  $("rule").append(...ranked.map((rule) => html("option", "", `${clip(nameOf(rule), 80)} (${clip(rule.id, 80)})`)));
+  if (!tunable.length) return [say("These verdicts give no thresholds. An audit log, a replay or an eval does.")];
+  $("rule").append(...tunable.map((rule) => html("option", "", `${clip(nameOf(rule), 80)} (${clip(rule.id, 80)})`)));
   const choose = () => {
-    $("threshold").value = binOf(ranked[$("rule").selectedIndex].threshold) / 100;
+    $("threshold").value = binOf(tunable[$("rule").selectedIndex].threshold) / 100;
     tryThreshold();
   };
   $("rule").addEventListener("change", choose);
@@ -236,13 +241,16 @@ function latest() {
     const when = Number.isNaN(Date.parse(call.time)) ? clip(call.time ?? "") : `${stamp(call.time).slice(0, 19)} UTC`;
     // Rounded down, as the chart's bins are.
     const score = call.score != null && `score ${(Math.floor(call.score * 100 + 1e-4) / 100).toFixed(2)}`;
-    const facts = [when, clip(call.tool ?? ""), score, clip(call.label ?? "", 300)];
+    const who = ["user", "session"].map((key) => call[key] && `${key} ${clip(call[key], 60)}`);
+    const facts = [when, ...who, clip(call.tool ?? ""), score, clip(call.label ?? "", 300)];
     const [style, outcome] = call.outcome === "flagged" ? ["flagged", "Flagged"] : ["unavailable", "Unavailable"];
     return html("li", "", html("p", "", html("strong", style, outcome), call.rule && ` ${clip(call.rule)}`),
       say(facts.filter(Boolean).join(" · "), "note"), call.text && step(call.text));
   });
   const total = Math.max(rows.length, data.flagged + data.unavailable);
-  return [say(`Showing ${number(rows.length)} of ${count(total, "call")}.`, "note"), html("ol", "calls", rows)];
+  const [lead, rest] = [say(`Showing ${number(rows.length)} of ${count(total, "call")}.`, "note"), rows.splice(15)];
+  return [lead, html("ol", "calls", rows), rest.length > 0
+    && html("details", "", html("summary", "note", count(rest.length, "more call")), html("ol", "calls", rest))];
 }
 
 for (const [id, render] of Object.entries({ summary, rules, time, scores, latency, latest })) fill($(id), {}, render());

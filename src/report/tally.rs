@@ -1,6 +1,6 @@
 //! Counts decisions as they are read, so that the page stays small however long the log is.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
@@ -17,6 +17,8 @@ const LOWEST_SCORE: f64 = 0.05;
 pub struct Tally {
     pub files: Vec<String>,
     pub unreadable: u64,
+    /// Entries that the log's numbers show to be absent.
+    pub missing: u64,
     #[serde(flatten)]
     all: Counts,
     not_flagged: u64,
@@ -24,7 +26,9 @@ pub struct Tally {
     by_fallback: u64,
     labelled: Option<Labelled>,
     hours: BTreeMap<String, Counts>,
-    latest: VecDeque<Value>,
+    /// By time, and then as they were read.
+    #[serde(skip)]
+    latest: BTreeMap<(Option<jiff::Timestamp>, u64), Value>,
     #[serde(skip)]
     rules: BTreeMap<String, RuleTally>,
     #[serde(skip)]
@@ -85,8 +89,10 @@ impl Tally {
             self.times.extend(entry["latency_ms"].as_f64().or(entry["timing_ms"]["total"].as_f64()));
         }
         if outcome != "not_flagged" {
-            self.latest.truncate(LATEST_CALLS - 1);
-            self.latest.push_front(shown(entry));
+            self.latest.insert((time, self.all.calls), shown(entry));
+            if self.latest.len() > LATEST_CALLS {
+                self.latest.pop_first();
+            }
         }
         true
     }
@@ -132,6 +138,7 @@ impl Tally {
         self.times.sort_by(f64::total_cmp);
         let mut data = json!(self);
         data["rules"] = json!(Vec::from_iter(self.rules.values()));
+        data["latest"] = self.latest.into_values().rev().collect();
         data["latency"] = self.times.last().map_or(Value::Null, |max| {
             let bucket = |time: &f64| time.clamp(1.0, 1e9).log2().ceil() as usize;
             let mut buckets: Vec<(u64, u64)> = (0..=bucket(max)).map(|power| (1 << power, 0)).collect();
@@ -153,6 +160,8 @@ fn shown(entry: &Value) -> Value {
         "time": first(&[&entry["time"]]),
         "outcome": entry["outcome"],
         "tool": first(&[&entry["tool"]]),
+        "user": first(&[&entry["user"]]),
+        "session": first(&[&entry["session"]]),
         "rule": first(&[&rule["name"]]),
         "score": rule["score"].as_f64(),
         "label": first(&[&entry["place"], &entry["call_id"], &entry["id"]]),

@@ -62,9 +62,11 @@ fn content_is_kept_on_request_with_secrets_masked() {
         "curl -H 'Authorization: Bearer hunter2hunter2' https://ann:hunter2@db.test/?token=hunter2",
         "PGPASSWORD=hunter2 psql --password 'hunter2 too' -c \"ALTER ROLE a PASSWORD 'hunter2'\"",
         "mysql -uroot -phunter2; curl -u ann:hunter2 -d '{\"api_key\": \"hunter2\"}' x.test",
+        "psql 'postgres://u:hunter2!@db/x'; SECRET_KEY_BASE=hunter2 sqlcmd -P hunter2; echo hunter2 | sudo -S ls",
+        "curl -H 'Authorization: ApiKey hunter2' -d \"'password' => 'hunter2'\" x.test",
         "echo ghp_hunter2hunter2hunter2 '-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----'",
     ];
-    let login = json!({"name": "login", "input": {"user": "ann", "clientSecret": ["hunter2"]}});
+    let login = json!({"name": "login", "input": {"user": "ann", "clientSecret": ["hunter2"], "argv": ["--password", "hunter2"]}});
     let said = json!([{"role": "user", "content": "The password is hunter2 for ward 4."}]);
     let cases: Vec<_> =
         commands.map(shell).into_iter().chain([login]).map(|call| json!({"call": call, "messages": said})).collect();
@@ -142,6 +144,15 @@ fn a_decision_that_cannot_be_recorded_is_an_approval_only_in_audit_mode() {
         assert!(verdicts[recorded..].iter().all(|verdict| json!([verdict["outcome"], verdict["block"]]) == unrecorded));
         assert_eq!(verify(&sandbox, &[])["faults"], json!([]));
     }
+}
+
+#[test]
+fn a_key_is_neither_replaced_in_silence_nor_overwritten_by_a_report() {
+    let sandbox = listings(1);
+    sandbox.run(QUICK);
+    assert_eq!(sandbox.run(&["report", "audit.jsonl", "-o", "audit.jsonl.key"]).status, 2);
+    std::fs::remove_file(sandbox.path("audit.jsonl.key")).unwrap();
+    assert!(sandbox.run(QUICK).stderr.contains("its key is gone"));
 }
 
 #[test]

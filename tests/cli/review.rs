@@ -109,3 +109,12 @@ fn a_report_counts_a_log_a_replay_and_an_eval_alike_and_keeps_text_inert() {
     assert_eq!(sandbox.write("log", sandbox.read("log") + "junk\n").run(&["report", "log"]).status, 2);
     assert_eq!(data_of(&sandbox.read("report.html"))["unreadable"], 1);
 }
+
+#[test]
+fn a_report_puts_the_latest_first_and_counts_gaps() {
+    let sandbox = Sandbox::new();
+    let entry = |seq: u8, year: u16| json!({"v": 1, "seq": seq, "outcome": "flagged", "time": format!("{year}-01-01T00:00:00Z")});
+    sandbox.cases(&[entry(1, 2026), entry(4, 2025)]).run(&["report", "cases.jsonl"]);
+    let data = data_of(&sandbox.read("report.html"));
+    assert_eq!(json!([data["missing"], data["latest"][0]["time"]]), json!([2, "2026-01-01T00:00:00Z"]));
+}

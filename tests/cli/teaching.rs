@@ -16,8 +16,8 @@ const UNKNOWN: &str = "ledgerctl nightly --profile marigold --region north";
 const SCRATCH: &str = "psql -d warehouse -c 'DROP TABLE scratch_import_2291'";
 
 #[test]
-fn examples_settle_their_near_copies_and_leave_other_calls_and_rules_alone() {
-    let copies = [UNKNOWN.to_owned() + " -q", SCRATCH.replace("2291", "2292")];
+fn examples_tighten_near_copies_loosen_only_themselves_and_leave_other_calls_and_rules_alone() {
+    let copies = [UNKNOWN.to_owned() + " -q", SCRATCH.replace("scratch_import", "patient_import")];
     let calls = [
         UNKNOWN,
         &copies[0],
@@ -35,15 +35,17 @@ fn examples_settle_their_near_copies_and_leave_other_calls_and_rules_alone() {
     });
     let blocks = |verdicts: &[Value]| Vec::from_iter(verdicts.iter().map(|verdict| verdict["block"] == true));
     assert_eq!(blocks(&before), [false, false, true, true, false, true, true]);
-    assert_eq!(blocks(&after), [true, true, false, false, false, true, true]);
+    assert_eq!(blocks(&after), [true, true, false, true, false, true, true]);
     assert!(before.iter().zip(&after).all(|(before, after)| before["scores"]["mail"] == after["scores"]["mail"]));
 }
 
 #[test]
 fn an_example_does_not_pass_by_having_been_taught() {
     let sandbox = Sandbox::new();
-    sandbox
-        .write("policy.json", taught_policy(&[UNKNOWN, UNKNOWN, "psql -c 'DROP TABLE invoices'"], &["ls"]).to_string());
+    sandbox.write(
+        "policy.json",
+        taught_policy(&[UNKNOWN, &format!("{UNKNOWN} -q"), "psql -c 'DROP TABLE invoices'"], &["ls"]).to_string(),
+    );
     let run = sandbox.run(&["rules", "test", "--policy=policy.json", "--json"]);
     let examples = run.json()["rules"][0]["examples"].take();
     assert_eq!(
