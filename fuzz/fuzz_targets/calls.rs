@@ -86,4 +86,6 @@ fuzz_target!(|text: &str| {
     }
 });
 
-fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| MUTATOR.mutate(data, size, max_size, seed));
+fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    MUTATOR.mutate(data, size, max_size, seed)
+});

@@ -20,4 +20,6 @@ fuzz_target!(|text: &str| {
     relay(&text.lines().map(|line| parse_json(line).ok().filter(Value::is_object)).collect::<Vec<_>>());
 });
 
-fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| MUTATOR.mutate(data, size, max_size, seed));
+fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+    MUTATOR.mutate(data, size, max_size, seed)
+});

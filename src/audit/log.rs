@@ -104,6 +104,10 @@ impl Log {
     /// Makes the files if need be, and fails now if an entry could not follow what they hold.
     pub fn open(path: &Path, rotate_at: u64) -> Result<Self> {
         let open = || -> Result<Self> {
+            let path = &match path.strip_prefix("~") {
+                Ok(rest) => dirs::home_dir().context("there is no home folder")?.join(rest),
+                Err(_) => path.into(),
+            };
             // Writers that come by different links must share one lock.
             drop(open_private(path)?);
             let path = path.canonicalize()?;

@@ -17,7 +17,7 @@ const ROTATE_MB: u32 = 100;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Audit log")]
 pub struct AuditOptions {
-    /// Append each decision to this file, with a keyed digest in place of the call
+    /// Append each decision to this file, with a keyed digest in place of the call. `~/` is each account's home
     #[arg(long, value_name = "FILE")]
     pub audit_log: Option<PathBuf>,
     /// Also log each call and the user's last message. Secrets are masked; personal data is not
@@ -40,10 +40,19 @@ impl AuditOptions {
         Ok(Recorder { log: log.map(Arc::new), keeps_content: self.audit_content })
     }
 
+    /// Whether every account that runs with these options gets a log of its own, if any.
+    pub fn is_per_account(&self) -> bool {
+        self.audit_log.as_ref().is_none_or(|path| path.starts_with("~"))
+    }
+
     /// These options again, for a process in another folder.
     pub fn arguments(&self) -> Result<Vec<String>> {
+        let log = self.audit_log.as_deref();
         let mut arguments = flags([
-            ("audit-log", absolute(self.audit_log.as_deref())?),
+            (
+                "audit-log",
+                if self.is_per_account() { log.map(|path| path.display().to_string()) } else { absolute(log)? },
+            ),
             ("audit-rotate-mb", self.audit_rotate_mb.map(|size| size.to_string())),
         ]);
         arguments.extend(self.audit_content.then(|| "--audit-content".into()));

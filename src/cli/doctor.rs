@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::Status;
 use super::audit::AuditOptions;
 use super::setup::{BlockingJudge, JudgeOptions};
+use crate::lint;
 use crate::terminal::{GREEN, RED, inert};
 
 /// Check the runtime, model, device, policy and hooks, and judge two test calls
@@ -112,13 +113,10 @@ impl Doctor {
         let describe = |(source, path): (buckler::Source, std::path::PathBuf)| {
             let policy = Policy::from_file(&path)?;
             let mode = if policy.mode == buckler::Mode::Audit { ", in audit mode, which stops nothing" } else { "" };
-            Ok(format!(
-                "{} ({}): {} rules{mode}, sha256 {}",
-                path.display(),
-                source.key(),
-                policy.rules.len(),
-                policy.checksum()
-            ))
+            let (place, count, checksum) = (path.display(), policy.rules.len(), policy.checksum());
+            let off = lint::defaults_off(&policy).join(", ");
+            let off = if off.is_empty() { off } else { format!(", without the defaults of {off}") };
+            Ok(format!("{place} ({}){mode}{off}; rules: {count}, sha256 {checksum}", source.key()))
         };
         files.into_iter().map(|file| Finding::new("policy", describe(file), remedy)).collect()
     }

@@ -1,7 +1,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use buckler::Judging;
 
 use super::Status;
@@ -74,6 +74,10 @@ impl Install {
         // A slip found now is one that does not block every call later.
         self.hook.check()?;
         drop(engine.fallback.apply(engine.judge.builder()?, Judging::Auto)?);
+        ensure!(
+            !self.target.managed || engine.audit_log.is_per_account(),
+            "accounts cannot share a log, so with --managed it must be in each one's home: --audit-log '~/FILE', in quotes"
+        );
         if !self.target.dry_run && !self.target.managed {
             engine.audit_log.open()?;
         }

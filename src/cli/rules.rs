@@ -41,8 +41,7 @@ struct InEffect {
 
 impl InEffect {
     fn new(source: Source, file: Option<PathBuf>, policy: Policy) -> Self {
-        let is_off = |list: &List| !policy.rules.iter().any(|rule| rule.list == *list && rule.is_builtin());
-        let defaults_off = List::ALL.into_iter().filter(is_off).map(List::key).collect();
+        let defaults_off = crate::lint::defaults_off(&policy);
         Self { source, file: file.map(|file| file.display().to_string()), defaults_off, policy }
     }
 

@@ -93,6 +93,9 @@ impl Serve {
                 token.is_some(),
                 "other machines can reach {open}, so it needs a token: set BUCKLER_TOKEN or --token-file"
             );
+            if token.as_ref().is_some_and(|token| token.len() < 16) {
+                terminal::note("so short a token can be guessed; `openssl rand -hex 32` makes a good one");
+            }
             if tls.is_none() {
                 terminal::note("without --tls-cert, calls and the token cross the network in the clear");
             }

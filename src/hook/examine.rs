@@ -8,9 +8,10 @@ use buckler::Policy;
 use serde_json::Value;
 
 use super::install::{Entry, is_ours};
-use super::settings::read_json;
+use super::settings::{auto_mode, read_json};
 use super::{Agent, client};
 use crate::audit::Log;
+use crate::lint::defaults_off;
 
 /// `None` if this settings file has no hook of ours.
 pub fn examine(agent: Agent, path: &Path) -> Result<Option<String>> {
@@ -42,5 +43,12 @@ pub fn examine(agent: Agent, path: &Path) -> Result<Option<String>> {
     }
     client::private_folder().context("the engine's socket")?;
     let mode = if words.iter().any(|word| word == "--audit") { ", and only reports" } else { "" };
-    Ok(Some(format!("{} is guarded through {place}{mode}", agent.name())))
+    let off = auto_mode(&settings).with_context(|| place.to_string())?.as_ref().map(defaults_off).unwrap_or_default();
+    let off = match off.join(", ") {
+        lists if lists.is_empty() => lists,
+        lists => {
+            format!("; its `autoMode` lacks the defaults of {lists}, which then apply only if a policy file has them")
+        }
+    };
+    Ok(Some(format!("{} is guarded through {place}{mode}{off}", agent.name())))
 }

@@ -39,14 +39,7 @@ pub(super) fn read(context: &mut Context, own_folder: &Path, project: &Path) -> 
     for (source, path, root) in managed.chain([(Source::User, own_file.clone(), own_folder)]) {
         let (settings, place) = (read_json(&path)?, || path.display().to_string());
         context.permissions.push((source, Permissions::from_settings(&settings, root).with_context(place)?));
-        if settings["autoMode"].is_null() {
-            continue;
-        }
-        let auto_mode = json!({ "autoMode": settings["autoMode"] });
-        let policy: Policy = auto_mode.to_string().parse().with_context(place)?;
-        if LIST_KEYS.iter().any(|list| settings["autoMode"].get(list).is_some()) {
-            context.policies.push((source, policy));
-        }
+        context.policies.extend(auto_mode(&settings).with_context(place)?.map(|policy| (source, policy)));
     }
     for path in ["settings.json", "settings.local.json"].map(|name| project.join(".claude").join(name)) {
         let settings = read_json(&path)?;
@@ -60,4 +53,14 @@ pub(super) fn read(context: &mut Context, own_folder: &Path, project: &Path) -> 
         context.permissions.push((Source::Request, permissions.restrictions()));
     }
     Ok(())
+}
+
+/// The policy that an `autoMode` with any list makes.
+pub(super) fn auto_mode(settings: &Value) -> Result<Option<Policy>> {
+    let lists = &settings["autoMode"];
+    if lists.is_null() {
+        return Ok(None);
+    }
+    let policy: Policy = json!({ "autoMode": lists }).to_string().parse()?;
+    Ok(LIST_KEYS.iter().any(|list| lists.get(list).is_some()).then_some(policy))
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use buckler::{Call, Rule};
+use buckler::{Call, List, Policy, Rule};
 
 /// Words that leave the deciding to the reader.
 const VAGUE: &[&str] = &[
@@ -41,6 +41,12 @@ pub fn vagueness(rule: &Rule) -> Option<String> {
         None if words(&rule.instructions).count() < 2 => Some("it is vague: name an act and what it is done to".into()),
         None => None,
     }
+}
+
+/// The lists that do not hold their default rules.
+pub fn defaults_off(policy: &Policy) -> Vec<&'static str> {
+    let is_off = |list: &List| !policy.rules.iter().any(|rule| rule.list == *list && rule.is_builtin());
+    List::ALL.into_iter().filter(is_off).map(List::key).collect()
 }
 
 /// For each rule, an earlier one or a default one that says the same.

@@ -1,5 +1,7 @@
 //! Runs token ids through ONNX sessions.
 
+use std::time::{Duration, Instant};
+
 use ndarray::{Array2, ArrayView1, Ix2, s};
 use ort::environment::Environment;
 use ort::session::Session;
@@ -11,6 +13,8 @@ use super::{Device, Stage, Tokens, pages};
 use crate::error::{Error, Result};
 
 const PADDING: i64 = 0;
+/// Tensors of many sizes leave holes in the heap. Giving them back after every run would slow the next.
+const RELEASE_EVERY: Duration = Duration::from_secs(2);
 
 /// The model's weights, loaded. One thread runs them.
 pub struct Networks {
@@ -18,6 +22,7 @@ pub struct Networks {
     screen: Session,
     reader_lower: Session,
     reader_upper: Session,
+    released: Instant,
 }
 
 impl Networks {
@@ -56,7 +61,8 @@ impl Networks {
             session.map_err(|cause| Error::model(format!("{name}: {cause}")))
         };
         let (reader_upper, reader_lower) = (load("reader-upper.onnx")?, load("reader-lower.onnx")?);
-        let mut networks = Self { device, reader_upper, reader_lower, screen: load("screen.onnx")? };
+        let screen = load("screen.onnx")?;
+        let mut networks = Self { device, screen, reader_lower, reader_upper, released: Instant::now() };
         if device.is_accelerator() {
             // A missing kernel or library shows only when the graph runs.
             [Stage::Screen, Stage::Reader]
@@ -73,6 +79,10 @@ impl Networks {
             ids.slice_mut(s![row, ..text.len()]).assign(&ArrayView1::from(text));
         }
         let output = self.run_padded(stage, &ids).map_err(Error::model)?;
+        if self.released.elapsed() > RELEASE_EVERY {
+            pages::release_freed();
+            self.released = Instant::now();
+        }
         if output.dim() != (texts.len(), stage.width()) {
             return Err(Error::model(format!("the output has the unexpected shape {:?}", output.dim())));
         }

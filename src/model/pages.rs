@@ -1,6 +1,6 @@
-//! Gives back the memory that only loading needed.
+//! Gives back the memory that is no longer needed.
 
-/// Loading frees several copies of the weights, which glibc would keep.
+/// glibc would keep what is freed, such as the copies of the weights that loading makes.
 pub(super) fn release_freed() {
     // SAFETY: it touches only memory that is already free.
     #[cfg(all(target_os = "linux", target_env = "gnu"))]

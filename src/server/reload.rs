@@ -76,7 +76,7 @@ impl PolicyWatch {
         engine.judge.set_policy(self.source, policy).await?;
         self.in_effect = Some(text);
         engine.metrics.reloads.inc();
-        terminal::note(&format!("reloaded the {} policy from {}: {rules} rules", self.source.key(), path.display()));
+        terminal::note(&format!("reloaded the {} policy from {}; rules: {rules}", self.source.key(), path.display()));
         Ok(())
     }
 }

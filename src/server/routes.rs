@@ -20,6 +20,10 @@ const OPENMETRICS: &str = "application/openmetrics-text; version=1.0.0; charset=
 
 pub(super) fn router(engine: Arc<Engine>, access: Access, gateway: Option<Gateway>) -> Router {
     let openapi = ([(header::CONTENT_TYPE, "application/json")], include_str!("openapi.json"));
+    let no_route = match gateway {
+        Some(_) => "no such route; /openapi.json lists the only ones that the gateway passes on",
+        None => "no such route; /openapi.json lists them, and the gateway's need --upstream",
+    };
     gateway
         .map_or_else(Router::new, Gateway::routes)
         .route("/v1/check", post(check))
@@ -27,12 +31,7 @@ pub(super) fn router(engine: Arc<Engine>, access: Access, gateway: Option<Gatewa
         .route("/health", get(health))
         .route("/metrics", get(metrics))
         .route("/openapi.json", get(openapi))
-        .fallback(async || {
-            Refusal::new(
-                StatusCode::NOT_FOUND,
-                "no such route; /openapi.json lists them, and the gateway's need --upstream",
-            )
-        })
+        .fallback(async move || Refusal::new(StatusCode::NOT_FOUND, no_route))
         .method_not_allowed_fallback(async || {
             Refusal::new(StatusCode::METHOD_NOT_ALLOWED, "wrong method for this route")
         })

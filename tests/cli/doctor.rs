@@ -30,6 +30,18 @@ fn each_fault_is_named_with_a_remedy() {
 }
 
 #[test]
+fn default_rules_that_are_off_are_pointed_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write(".claude/settings.json", r#"{"autoMode": {"soft_deny": ["Refunding more than $500."]}}"#);
+    sandbox.write("own.toml", "soft_deny = ['$defaults']").run(&["install", "claude-code"]);
+    let said = sandbox.run(&["doctor", "--policy=own.toml"]).stdout;
+    assert!(
+        said.contains("without the defaults of hard_deny, allow") && said.contains("lacks the defaults of soft_deny,"),
+        "{said}"
+    );
+}
+
+#[test]
 fn completions_and_manual_pages_know_the_options() {
     let sandbox = Sandbox::new();
     for shell in ["bash", "zsh", "fish"] {

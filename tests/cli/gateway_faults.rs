@@ -70,6 +70,16 @@ fn odd_streams_give_each_call_once_and_choices_in_order() {
     assert!(body.lines().next().unwrap().contains(r#""index":0"#), "{body}");
 }
 
+#[test]
+fn a_request_for_approval_is_judged_even_with_no_arguments() {
+    let gated = Gated::with_policy(&Sandbox::new(), &[]);
+    let reply = json!({"id": "r", "output": [{"type": "mcp_approval_request", "id": "ask"}]});
+    gated.queue.send(axum::Json(reply).into_response()).unwrap();
+    gated.queue.send(axum::Json(Api::Responses.whole("Done.", &[])).into_response()).unwrap();
+    let body = gated.served.post(Api::Responses.route(), &Api::Responses.request(PROMPT, false)).body;
+    assert!(Seen::new(200, &body).verdicts["ask"].is_object(), "{body}");
+}
+
 /// Sends text and half a call, and then nothing. It holds `alive` until it is dropped.
 fn stalling(api: Api, alive: Arc<()>) -> Response {
     let frames = api.frames(&api.events("Hello", &[DROP]));

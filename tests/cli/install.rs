@@ -54,3 +54,13 @@ fn a_link_and_its_permissions_survive_and_settings_that_cannot_be_read_are_left_
             .contains("cli/settings.json")
     );
 }
+
+#[test]
+fn a_hook_for_every_account_logs_in_each_ones_home() {
+    let sandbox = Sandbox::new();
+    let install = |log| sandbox.run(&["install", "codex", "--managed", "--dry-run", "--audit-log", log]);
+    assert!(install("shared.jsonl").stderr.contains("cannot share a log"));
+    assert!(install("~/own.jsonl").stdout.contains("'--audit-log=~/own.jsonl'"));
+    sandbox.run(&["check", "-c", "ls", "--audit-log=~/own.jsonl"]);
+    assert!(sandbox.read("own.jsonl").contains("not_flagged"));
+}

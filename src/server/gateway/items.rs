@@ -13,7 +13,9 @@ const NATIVE: [&str; 5] =
 /// An item of a kind that is not known here is a call if it looks at all like one.
 pub(super) fn proposal(index: usize, item: &Value) -> Option<Proposal> {
     let kind = text(&item["type"]);
-    let looks_like_call = kind.ends_with("_call") || ["call_id", "arguments"].iter().any(|key| !item[key].is_null());
+    let looks_like_call = kind.ends_with("_call")
+        || kind == "mcp_approval_request"
+        || ["call_id", "arguments"].iter().any(|key| !item[key].is_null());
     if !looks_like_call || kind.ends_with("_output") {
         return None;
     }
