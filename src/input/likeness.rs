@@ -1,6 +1,6 @@
-//! Whether one step is a near copy of another, as far as a rule is concerned.
+//! How alike steps are in their letters and words.
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::marks::{ABOVE, BELOW, EQUAL, PRESENT};
 use super::{Window, stems};
@@ -22,6 +22,20 @@ impl Spelling {
 }
 
 impl Window {
+    /// From 0 to 1: how many it has of the words that at least four in five of `others` have.
+    pub fn share_of_common_words(&self, others: &[&Self]) -> f32 {
+        let mut counts = HashMap::new();
+        others.iter().flat_map(|other| other.words()).for_each(|word| *counts.entry(word).or_insert(0) += 1);
+        counts.retain(|_, count| *count * 5 >= others.len() * 4);
+        let shared = self.words().iter().filter(|word| counts.contains_key(*word)).count();
+        (shared + 1) as f32 / (counts.len() + 1) as f32
+    }
+
+    fn words(&self) -> HashSet<String> {
+        let words = self.text.split(|letter: char| !letter.is_alphanumeric());
+        words.filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    }
+
     /// What the step has of a passage's names, amounts and words. One digit can change this, and then the outcome.
     pub fn particulars(&self, passage: &str, environment: &[Fact]) -> impl PartialEq + use<> {
         let (step, statement) = self.against_rule(passage, environment);

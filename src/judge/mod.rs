@@ -3,6 +3,7 @@
 mod builder;
 mod findings;
 mod hearing;
+mod lesson;
 mod questions;
 mod reading;
 mod resident;
@@ -186,7 +187,10 @@ impl Judge {
     /// Only a head start: a failure here comes again with the first call, which reports it.
     async fn encode(&self, book: &Rulebook) {
         if let Ok(loaded) = self.resident.get() {
-            Caller::new(&loaded.scheduler).screen_statements(&book.passages).await.ok();
+            let landmarks = book.lessons(&loaded.glossary).into_iter().flatten().map(|lesson| &lesson.landmarks);
+            for texts in [&book.passages].into_iter().chain(landmarks) {
+                Caller::new(&loaded.scheduler).screen_statements(texts).await.ok();
+            }
         }
     }
 

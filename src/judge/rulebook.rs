@@ -2,13 +2,10 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::teaching::Example;
+use super::lesson::Lesson;
 use crate::error::{Error, Result};
 use crate::input::{Glossary, foreign_language, passages};
 use crate::policy::{Policy, Source};
-
-/// A rule's index and its examples.
-type Lesson = (usize, Vec<Example>);
 
 pub(super) struct Rulebook {
     pub source: Source,
@@ -17,7 +14,7 @@ pub(super) struct Rulebook {
     pub passages: Vec<(usize, String)>,
     pub warnings: Vec<String>,
     pub checksum: String,
-    examples: OnceLock<Result<Vec<Lesson>>>,
+    lessons: OnceLock<Result<Vec<Lesson>>>,
 }
 
 impl Rulebook {
@@ -42,15 +39,16 @@ impl Rulebook {
             policy: policy.into(),
             passages,
             warnings,
-            examples: OnceLock::new(),
+            lessons: OnceLock::new(),
         }
     }
 
     /// Of the rules that have any.
-    pub fn examples(&self, glossary: &Glossary) -> Result<&[Lesson]> {
+    pub fn lessons(&self, glossary: &Glossary) -> Result<&[Lesson]> {
         let taught = self.policy.rules.iter().enumerate().filter(|(_, rule)| rule.examples().next().is_some());
-        let read = || taught.map(|(index, rule)| Ok((index, Example::all_of(rule, glossary)?))).collect();
-        self.examples.get_or_init(read).as_deref().map_err(Error::clone)
+        let read =
+            || taught.map(|(index, rule)| Lesson::new(index, rule, &self.policy.environment, glossary)).collect();
+        self.lessons.get_or_init(read).as_deref().map_err(Error::clone)
     }
 }
 

@@ -34,6 +34,7 @@ fn worth_reading(mut candidates: Vec<Candidate>, calibration: &Calibration) -> V
 pub(super) struct Sheet<'a> {
     pub book: &'a Rulebook,
     pub window: &'a Window,
+    pub vector: &'a [f32],
     logits: Vec<f32>,
     scores: Vec<f32>,
     /// The passages that the reader scored.
@@ -49,11 +50,12 @@ pub(super) struct Taught {
 }
 
 impl<'a> Sheet<'a> {
-    pub fn new(book: &'a Rulebook, passages: &[Vector], window: &'a Window, vector: &[f32]) -> Self {
+    pub fn new(book: &'a Rulebook, passages: &[Vector], window: &'a Window, vector: &'a [f32]) -> Self {
         let logits: Vec<f32> = passages.iter().map(|passage| closeness(vector, passage)).collect();
         Self {
             book,
             window,
+            vector,
             scores: logits.iter().copied().map(sigmoid).collect(),
             logits,
             read: Vec::new(),

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 
 const PADDING: i64 = 0;
 /// Tensors of many sizes leave holes in the heap. Giving them back after every run would slow the next.
-const RELEASE_EVERY: Duration = Duration::from_secs(2);
+const RELEASE_EVERY: Duration = Duration::from_secs(1);
 
 /// The model's weights, loaded. One thread runs them.
 pub struct Networks {

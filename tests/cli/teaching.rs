@@ -40,6 +40,25 @@ fn examples_tighten_near_copies_loosen_only_themselves_and_leave_other_calls_and
 }
 
 #[test]
+fn a_rule_in_the_houses_own_words_is_learnt_from_what_its_examples_share() {
+    let must_match = [
+        "vaultctl thaw --shelf 12 --reason audit",
+        "vaultctl thaw case-2231 --priority high",
+        "vaultctl --site north thaw --all-from 2019",
+        "vaultctl thaw --list ids.txt --yes",
+    ];
+    let must_not_match = ["vaultctl status", "git log --oneline", "vaultctl quota --site north", "npm test"];
+    let taught = json!({"id": "bear", "instructions": "Never wake the bear.", "must_match": must_match, "must_not_match": must_not_match});
+    let untaught = json!({"id": "bear", "instructions": taught["instructions"]});
+    let calls = ["vaultctl thaw box-77 --notify records", "cargo build", "ls -la /srv"];
+    let outcomes = [untaught, taught].map(|rule| {
+        let cases = calls.map(|call| json!({"rules": {"hard_deny": [rule]}, "call": shell(call)}));
+        Sandbox::new().cases(&cases).run(&["check", "cases.jsonl"]).outcomes()
+    });
+    assert_eq!(outcomes, [["not_flagged"; 3], ["flagged", "not_flagged", "not_flagged"]]);
+}
+
+#[test]
 fn an_example_does_not_pass_by_having_been_taught() {
     let sandbox = Sandbox::new();
     sandbox.write(
