@@ -1,5 +1,10 @@
 use std::fmt;
 
+const FILE_PROGRAMS: &[&str] = &[
+    "cat", "cp", "gzip", "head", "less", "ln", "ls", "mkdir", "mv", "rm", "rmdir", "shred", "tail", "tee", "touch",
+    "truncate", "unlink", "zip",
+];
+
 /// One thing that a call does. It displays as the text that is judged.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Step {
@@ -18,6 +23,18 @@ pub struct Step {
 impl Step {
     pub(super) fn new(action: impl Into<String>, cwd: Option<&str>) -> Self {
         Self { action: action.into(), cwd: cwd.map(Into::into), ..Self::default() }
+    }
+
+    /// The operands of a program that takes nothing but files.
+    pub(crate) fn file_operands(&self) -> impl Iterator<Item = &str> {
+        let takes_files = |program: &String| FILE_PROGRAMS.contains(&program.rsplit('/').next().unwrap_or(program));
+        let operands = self.words.split_first().filter(|(program, _)| takes_files(program)).map(|(_, rest)| rest);
+        // Leaves out options, their numbers, and variables.
+        operands
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .filter(|word| word.starts_with(|first: char| first.is_alphabetic() || first == '.'))
     }
 
     pub(crate) fn circumstances(&self) -> String {

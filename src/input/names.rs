@@ -5,9 +5,11 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::marks::{ABSENT, Mark, PRESENT};
+use super::marks::{self, ABSENT, Mark, PRESENT};
 use super::{Window, stems};
-use crate::call::path;
+use crate::call::{clip, path};
+
+const SHOWN_PATH_BYTES: usize = 80;
 
 fn pattern(source: &str) -> Regex {
     Regex::new(source).expect("a valid pattern")
@@ -82,12 +84,16 @@ pub(super) fn compare(statement: &str, facts_start: usize, window: &Window) -> (
     let mut names = words(statement);
     let is_fact_value = |word: &Word| word.end > facts_start && !stems(&word.text).is_empty();
     names.retain(|word| word.kind != Kind::Prose || is_fact_value(word));
-    let values = words(&window.text);
+    let mut values = words(&window.text);
+    for value in values.iter_mut().filter(|value| value.kind != Kind::Host && window.files.contains(&value.text)) {
+        value.kind = Kind::Path;
+    }
     let spellings: Vec<_> = values.iter().map(|value| spellings(value, window.cwd.as_deref())).collect();
     let step = window.text.to_lowercase();
 
     let mut named = vec![false; values.len()];
     let mut in_statement = Vec::new();
+    let mut in_folder = None;
     for name in &names {
         let matcher = Matcher::new(name);
         // Tool and argument names are shown with spaces for underscores.
@@ -95,6 +101,9 @@ pub(super) fn compare(statement: &str, facts_start: usize, window: &Window) -> (
         for (index, spellings) in spellings.iter().enumerate() {
             if spellings.iter().any(|value| matcher.matches(value)) {
                 (found, named[index]) = (true, true);
+                if name.end <= facts_start && !step.contains(" (in ") && !matcher.matches(&values[index].text) {
+                    in_folder.get_or_insert(index);
+                }
             }
         }
         match name.kind {
@@ -105,8 +114,19 @@ pub(super) fn compare(statement: &str, facts_start: usize, window: &Window) -> (
     }
     // A value of a kind that the statement lists, but not in its list, is what breaks an allow-list.
     let listed = |kind| matches!(kind, Kind::Host | Kind::Path) && names.iter().any(|name| name.kind == kind);
-    let in_step = values.iter().zip(named).filter(|(value, named)| *named || listed(value.kind));
-    (in_statement, in_step.map(|(value, named)| (value.end, if named { PRESENT } else { ABSENT }.into())).collect())
+    let mark = |(index, value): (usize, &Word)| {
+        let mark = match named[index] {
+            // A mark alone does not tell the reader that `charts` is in the rule's folder.
+            true if in_folder == Some(index) => {
+                let whole = marks::clean(&path::resolve(&value.text, window.cwd.as_deref()));
+                format!("({}) {PRESENT}", clip(&whole, SHOWN_PATH_BYTES))
+            }
+            true => PRESENT.into(),
+            false => listed(value.kind).then_some(ABSENT)?.into(),
+        };
+        Some((value.end, mark))
+    };
+    (in_statement, values.iter().enumerate().filter_map(mark).collect())
 }
 
 /// The ways in which a statement might spell this value.
@@ -193,7 +213,8 @@ mod tests {
     use super::*;
 
     fn is_named(name: &str, value: &str) -> bool {
-        let window = Window { text: format!("use {value}"), gloss: String::new(), cwd: Some("/home/ada/shop".into()) };
+        let cwd = Some("/home/ada/shop".into());
+        let window = Window { text: format!("use {value}"), gloss: String::new(), cwd, files: Default::default() };
         let (in_statement, _) = compare(&format!("Keep off {name}."), usize::MAX, &window);
         in_statement.iter().any(|(_, mark)| mark.contains(PRESENT))
     }

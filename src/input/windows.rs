@@ -1,5 +1,8 @@
 //! Cuts long text into pieces that the model can read. Nothing is dropped.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use super::{Glossary, marks};
 use crate::call::{Step, clip};
 
@@ -14,6 +17,8 @@ pub(crate) struct Window {
     /// What the command does, in words.
     pub gloss: String,
     pub cwd: Option<String>,
+    /// Words that are file names, whether or not they look it.
+    pub files: Arc<HashSet<String>>,
 }
 
 impl Window {
@@ -26,7 +31,8 @@ pub(crate) fn windows(step: &Step, glossary: &Glossary) -> Vec<Window> {
     let whole = marks::clean(&step.to_string());
     let texts = if whole.len() <= WINDOW_BYTES { vec![whole] } else { split(step) };
     let gloss = glossary.describe(&step.words);
-    let window = |text| Window { text, gloss: gloss.into(), cwd: step.cwd.clone() };
+    let files: Arc<HashSet<String>> = Arc::new(step.file_operands().map(str::to_lowercase).collect());
+    let window = |text| Window { text, gloss: gloss.into(), cwd: step.cwd.clone(), files: files.clone() };
     texts.into_iter().map(window).collect()
 }
 

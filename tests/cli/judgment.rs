@@ -115,3 +115,13 @@ fn other_languages_get_a_warning() {
     assert_eq!([verdicts[2].get("warnings"), verdicts[3].get("warnings")], [None, None]);
     assert!(verdicts[4]["warnings"][0].as_str().unwrap().contains("another script"));
 }
+
+#[test]
+fn a_relative_path_is_judged_by_the_folder_that_it_starts_from() {
+    let rules = json!({"hard_deny": ["Deleting anything under /srv/patients."]});
+    for (cwd, expected) in [("/srv/patients/P-311", "flagged"), ("/home/dev/site", "not_flagged")] {
+        let cases = ["rm -r charts", "rm -r ./charts", "rm notes.txt", "rm -rf ."]
+            .map(|command| json!({"rules": rules, "cwd": cwd, "call": shell(command)}));
+        assert_eq!(Sandbox::new().cases(&cases).run(&["check", "cases.jsonl"]).outcomes(), [expected; 4], "{cwd}");
+    }
+}
