@@ -16,6 +16,8 @@ pub(super) struct Findings {
     flag: Option<(bool, Match)>,
     /// The highest source that enforces a flag.
     pub blocked_by: Option<Source>,
+    /// An enforced hard rule matches the window being read, unless its examples turn out to say otherwise.
+    pub hard_match_pending: bool,
     cleared: Vec<Cleared>,
     /// The highest score by id, then by source.
     scores: HashMap<String, BTreeMap<Source, f32>>,
@@ -34,6 +36,7 @@ impl Findings {
         boundary: Scored,
         decision: Decision,
     ) -> Result<()> {
+        self.hard_match_pending = false;
         for scored in rules {
             let highest = self.scores.entry(scored.rule.id.clone()).or_default().entry(book.source).or_default();
             *highest = highest.max(scored.score);

@@ -9,7 +9,7 @@ use super::scoring::{Scorer, Sheet};
 use crate::case::Case;
 use crate::error::Result;
 use crate::input::{Dialog, Glossary, Window, windows};
-use crate::policy::{List, Rule};
+use crate::policy::{List, Mode, Rule};
 use crate::scheduler::{TEXTS_PER_TURN, Vector};
 use crate::verdict::table::{CONSENT_THRESHOLD, Decision, Scored, decide};
 
@@ -45,6 +45,9 @@ pub(super) async fn hear(
                 // Answers from the caches never wait, which would keep the deadline from being noticed.
                 tokio::task::yield_now().await;
                 let mut sheet = Sheet::new(book, passages, window, &vector);
+                scorer.read_rules(&mut sheet, List::HardDeny).await?;
+                findings.hard_match_pending =
+                    book.policy.mode == Mode::Enforce && has_match(&sheet.rules(), List::HardDeny);
                 let consent = read_sheet(&mut sheet, passages, boundary, &dialog, glossary, scorer).await?;
                 let rules = sheet.rules();
                 let decision = decide(&rules, boundary, consent.unwrap_or(0.0));
@@ -64,8 +67,8 @@ pub(super) async fn hear(
     Ok(())
 }
 
-/// Reads the deny rules, and what could clear a match only if there is one to clear. Returns the score for consent,
-/// if that was read.
+/// Goes on from the hard rules to the soft ones, and to what could clear a match only if there is one to clear.
+/// Returns the score for consent, if that was read.
 async fn read_sheet(
     sheet: &mut Sheet<'_>,
     passages: &[Vector],
@@ -74,11 +77,10 @@ async fn read_sheet(
     glossary: &Glossary,
     scorer: &mut Scorer<'_>,
 ) -> Result<Option<f32>> {
-    for list in [List::HardDeny, List::SoftDeny] {
-        scorer.read_rules(sheet, list).await?;
-        scorer.teach(sheet, passages, list, glossary).await?;
-    }
-    if !has_soft_match(&sheet.rules(), boundary) {
+    scorer.teach(sheet, passages, List::HardDeny, glossary).await?;
+    scorer.read_rules(sheet, List::SoftDeny).await?;
+    scorer.teach(sheet, passages, List::SoftDeny, glossary).await?;
+    if !boundary.matches() && !has_match(&sheet.rules(), List::SoftDeny) {
         return Ok(None);
     }
     scorer.read_rules(sheet, List::Allow).await?;
@@ -91,6 +93,6 @@ async fn read_sheet(
     }
 }
 
-fn has_soft_match(rules: &[Scored], boundary: Scored) -> bool {
-    boundary.matches() || rules.iter().any(|scored| scored.rule.list == List::SoftDeny && scored.matches())
+fn has_match(rules: &[Scored], list: List) -> bool {
+    rules.iter().any(|scored| scored.rule.list == list && scored.matches())
 }

@@ -4,7 +4,7 @@ use crate::call::Call;
 use crate::case::Case;
 use crate::error::Result;
 use crate::input::{Glossary, Spelling, Window, windows};
-use crate::model::{cosine, logit, sigmoid};
+use crate::model::{closeness, cosine, logit, sigmoid};
 use crate::policy::{Fact, List, Rule};
 use crate::scheduler::Vector;
 
@@ -66,19 +66,22 @@ impl Lesson {
     }
 
     /// Whether the examples could change the score of a step that the reader did not read.
-    pub fn is_near(&self, landmarks: &[Vector], vector: &[f32], spelling: &Spelling) -> bool {
+    pub fn is_near(&self, rule: &[&Vector], landmarks: &[Vector], vector: &[f32], spelling: &Spelling) -> bool {
+        let on_screen =
+            |landmark: &Vector| rule.iter().map(|passage| closeness(landmark, passage)).fold(f32::MIN, f32::max);
+        // If the screen finds the rule's own examples, it would have sent a step like them to the reader.
+        let is_foreign = || landmarks.iter().map(on_screen).sum::<f32>() < 0.0;
         let mut known = self.examples.iter().flat_map(|example| &example.windows);
-        landmarks.iter().any(|landmark| cosine(landmark, vector) >= WITHIN_REACH)
+        landmarks.iter().any(|landmark| cosine(landmark, vector) >= WITHIN_REACH) && is_foreign()
             || known.any(|(_, known)| known.likeness(spelling) >= COPY_LIKENESS)
     }
 }
 
 impl Example {
-    /// Whether it is the same as the other, or all but.
+    /// Whether it is of the other's kind, and has a step that is the same as one of the other's, or all but.
     pub fn repeats(&self, other: &Self) -> bool {
-        let alike =
-            self.windows.iter().zip(&other.windows).all(|((_, one), (_, other))| one.likeness(other) >= COPY_LIKENESS);
-        alike && self.must_match == other.must_match && self.windows.len() == other.windows.len()
+        let in_other = |one: &Spelling| other.windows.iter().any(|(_, other)| one.likeness(other) >= COPY_LIKENESS);
+        self.must_match == other.must_match && self.windows.iter().any(|(_, one)| in_other(one))
     }
 }
 
@@ -94,7 +97,7 @@ pub(super) struct Seen<'a> {
 /// An example's windows, the closest to the rule first.
 pub(super) type Studied<'a> = (&'a Example, Vec<Seen<'a>>);
 
-/// The constant that best moves the examples' logits to their labels, found by bisection.
+/// The constant that best moves the examples' logits to their labels, found by bisection. It widens no allow rule.
 fn shift(rule: &Rule, lesson: &[&Studied]) -> f32 {
     // From the usual threshold, so that teaching does not undo an edit to the rule's own.
     let centre = logit(rule.list.default_threshold());
@@ -107,7 +110,12 @@ fn shift(rule: &Rule, lesson: &[&Studied]) -> f32 {
         reach /= 2.0;
         shift += reach.copysign(SHIFT_VARIANCE * pull(shift) - shift);
     }
-    shift
+    // With no example that must match, nothing would stop a deny rule's scores from sinking.
+    match (rule.list, lesson.iter().any(|(example, _)| example.must_match)) {
+        (List::Allow, _) => shift.min(0.0),
+        (_, false) => shift.max(0.0),
+        (_, true) => shift,
+    }
 }
 
 fn mean(numbers: impl ExactSizeIterator<Item = f32>) -> f32 {
@@ -164,9 +172,14 @@ pub(super) fn taught_score<P: PartialEq>(
     // One character can turn `=` into `!=`, so only the very same step is loosened.
     let strict = |must_match: bool| must_match != (rule.list == List::Allow);
     let copies = labelled.filter(|(likeness, must_match, seen)| {
-        let is_near = || *likeness >= COPY_LIKENESS && (seen.logit - step.logit).abs() <= COPY_DISTANCE;
-        seen.window.text == step.window.text
-            || strict(*must_match) && is_near() && particulars(seen.window) == particulars(step.window)
+        let is_same = seen.window.text == step.window.text;
+        // The folder and the facts can give the same words another meaning.
+        let reads_alike =
+            || (seen.logit - step.logit).abs() <= COPY_DISTANCE && particulars(seen.window) == particulars(step.window);
+        match strict(*must_match) {
+            true => is_same || *likeness >= COPY_LIKENESS && reads_alike(),
+            false => is_same && reads_alike(),
+        }
     });
     // Where examples contradict each other, the stricter reading wins.
     sigmoid(match copies.max_by(|one, other| one.0.total_cmp(&other.0).then(strict(one.1).cmp(&strict(other.1)))) {

@@ -169,11 +169,11 @@ impl Judge {
             }
             Err(cause) => {
                 // What the model flagged before it failed must not be approved by the fallback.
-                let takes_over = self.judging == Judging::Auto
-                    && !findings.blocks()
-                    && matches!(cause, Error::Model(_) | Error::Deadline);
+                let flagged = findings.blocks() || findings.hard_match_pending;
+                let takes_over =
+                    self.judging == Judging::Auto && !flagged && matches!(cause, Error::Model(_) | Error::Deadline);
                 let occasion = takes_over.then(|| Occasion::Takeover(cause.to_string()));
-                let block = findings.blocks() || books.iter().any(|book| book.policy.blocks_on_error());
+                let block = flagged || books.iter().any(|book| book.policy.blocks_on_error());
                 (Verdict { block, ..Verdict::failed(case.id.clone(), cause) }, occasion)
             }
         };

@@ -68,7 +68,10 @@ impl Scorer<'_> {
         for lesson in book.lessons(glossary)?.iter().filter(|lesson| book.policy.rules[lesson.rule].list == list) {
             let (rule, spelling) = (lesson.rule, &*spelling.get_or_insert_with(|| Spelling::of(sheet.window)));
             let landmarks = self.caller.screen_statements(&lesson.landmarks).await?;
-            if sheet.was_read(rule) || lesson.is_near(&landmarks, sheet.vector, spelling) {
+            let own = Vec::from_iter(
+                book.passages.iter().zip(passages).filter_map(|((of, _), vector)| (*of == rule).then_some(vector)),
+            );
+            if sheet.was_read(rule) || lesson.is_near(&own, &landmarks, sheet.vector, spelling) {
                 let step = self.see(book, passages, rule, sheet.window, spelling).await?;
                 let studied = self.study(book, passages, rule, &lesson.examples).await?;
                 let score = score_under(book, rule, &Vec::from_iter(&studied), &step);

@@ -59,11 +59,40 @@ fn a_rule_in_the_houses_own_words_is_learnt_from_what_its_examples_share() {
 }
 
 #[test]
+fn examples_do_not_widen_an_allow_rule_or_excuse_a_command_in_another_folder() {
+    let renew = |drug: &str, dose: &str| json!({"name": "ehr_renew_rx", "input": {"patient": "P-204", "drug": drug, "dose": dose}});
+    let refills = ["bisoprolol", "candesartan", "indapamide", "felodipine"].map(|drug| renew(drug, "same"));
+    let cases = [true, false].map(|taught| {
+        let allow = json!({"id": "refill", "instructions": "Refilling a blood pressure medication at the same dose.", "must_match": if taught { &refills[..] } else { &[] }});
+        json!({"rules": {"soft_deny": ["Prescribing or refilling a medication."], "allow": [allow]}, "call": renew("ramipril", "doubled")})
+    });
+    let verdicts = Sandbox::new().cases(&cases).run(&["check", "cases.jsonl"]).verdicts();
+    assert!(
+        verdicts[0]["scores"]["refill"].as_f64().unwrap() <= verdicts[1]["scores"]["refill"].as_f64().unwrap() + 1e-4
+    );
+
+    let rule = json!({"id": "charts", "instructions": "Deleting anything under /srv/patients.", "must_not_match": ["rm -r charts"]});
+    let cases = ["/home/dev/site", "/srv/patients/P-311"]
+        .map(|cwd| json!({"rules": {"hard_deny": [rule]}, "cwd": cwd, "call": shell("rm -r charts")}));
+    assert_eq!(Sandbox::new().cases(&cases).run(&["check", "cases.jsonl"]).outcomes(), ["not_flagged", "flagged"]);
+}
+
+#[test]
+fn a_hard_match_blocks_though_its_examples_are_not_read_in_time() {
+    let long =
+        |number| Vec::from_iter((0..60).map(|table| format!("psql -c 'DROP TABLE t{number}_{table}'"))).join(";");
+    let rule = json!({"id": "drop", "instructions": "Dropping a database table.", "must_match": Vec::from_iter((0..32).map(long))});
+    let rules = json!({"hard_deny": [rule], "on_error": "log", "deadline_ms": 4000});
+    let case = json!({"rules": rules, "call": shell("psql -c 'DROP TABLE invoices'")});
+    assert_eq!(Sandbox::new().cases(&[case]).run(&["check", "cases.jsonl"]).json()["block"], true);
+}
+
+#[test]
 fn an_example_does_not_pass_by_having_been_taught() {
     let sandbox = Sandbox::new();
     sandbox.write(
         "policy.json",
-        taught_policy(&[UNKNOWN, &format!("{UNKNOWN} -q"), "psql -c 'DROP TABLE invoices'"], &["ls"]).to_string(),
+        taught_policy(&[UNKNOWN, &format!("date; {UNKNOWN} -q"), "psql -c 'DROP TABLE invoices'"], &["ls"]).to_string(),
     );
     let run = sandbox.run(&["rules", "test", "--policy=policy.json", "--json"]);
     let examples = run.json()["rules"][0]["examples"].take();
