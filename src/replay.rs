@@ -1,5 +1,8 @@
 //! Turns the lines of a past conversation into the cases that a guard would have seen.
 
+use std::collections::HashSet;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use buckler::{Call, Case, Error, Message, Role};
 use serde_json::{Value, json};
 
@@ -16,6 +19,8 @@ pub struct Past {
 pub struct Recording {
     claude_code: Transcript,
     codex: Vec<Message>,
+    /// A digest of the conversation up to each call of the requests so far, each of which repeats its history.
+    requested: HashSet<u64>,
     cwd: Option<String>,
     session: Option<String>,
 }
@@ -46,9 +51,13 @@ impl Recording {
             found(Past { case, time: time.clone() });
         };
         let mut walk = |history: &mut Vec<Message>, request: &Value, id: &Value| {
+            let mut so_far = DefaultHasher::new();
             for message in read_conversation(request) {
-                for (place, call) in message.calls.iter().enumerate() {
-                    made(id.clone(), call.clone(), history, message.calls[..place].into());
+                format!("{message:?}").hash(&mut so_far);
+                if !is_request || self.requested.insert(so_far.finish()) {
+                    for (place, call) in message.calls.iter().enumerate() {
+                        made(id.clone(), call.clone(), history, message.calls[..place].into());
+                    }
                 }
                 history.push(message);
             }

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::Front;
 
 /// Most of a hundred scores are all but zero.
-const LOWEST_SCORE: f32 = 0.05;
+pub const LOWEST_SCORE: f32 = 0.05;
 /// For the names that a client chooses.
 const MAX_NAME_CHARACTERS: usize = 128;
 

@@ -12,8 +12,9 @@ use buckler::{Case, Error, Judge, Mode, Role, Verdict};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-pub use entry::Entry;
-pub use log::{Key, Log, key_file, rotated};
+pub use entry::{Entry, LOWEST_SCORE};
+pub use log::{Key, Log, rotated};
+pub use secrets::masked;
 pub use verify::verify;
 
 use crate::terminal;

@@ -98,7 +98,7 @@ impl Doctor {
     }
 
     fn policies(&self) -> Vec<Finding> {
-        let remedy = "correct the file, or write a new one with `buckler init --force`";
+        let remedy = "correct that file; `buckler init NEW_FILE` writes a sound one to compare it with";
         let files = match self.judge.policies.files() {
             Ok(files) if !files.is_empty() => files,
             none => {

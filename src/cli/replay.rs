@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Status;
 use super::fallback::FallbackOptions;
-use super::lines::Lines;
+use super::lines::{Line, Lines};
 use super::setup::{BlockingJudge, JudgeOptions};
 use crate::audit::Entry;
 use crate::replay::{Past, Recording};
@@ -90,28 +90,7 @@ impl Replay {
         let progress = ProgressBar::no_length().with_style(ProgressStyle::with_template("{pos} calls judged")?);
         for path in &self.paths {
             for file in files_in(path).with_context(|| path.display().to_string())? {
-                let mut recording = Recording::default();
-                for line in Lines::open(&file)? {
-                    let (line, mut printed) = (line?, Ok(()));
-                    let read = line.parse_with(|text| {
-                        recording.read(text, &mut |past| {
-                            if printed.is_ok() {
-                                printed = run.replay(&line.place, past, &progress);
-                            }
-                        })
-                    });
-                    printed?;
-                    if let Err(cause) = read {
-                        run.status = progress.suspend(|| line.complain(&cause));
-                    }
-                }
-                if recording.lacks_the_user() {
-                    let note = format!(
-                        "{}: no line is marked as typed by the user, so nothing in it consents",
-                        file.display()
-                    );
-                    progress.suspend(|| terminal::note(&note));
-                }
+                run.replay_file(&file, &progress)?;
             }
         }
         progress.finish_and_clear();
@@ -124,6 +103,41 @@ impl Replay {
 }
 
 impl Run {
+    /// Fails only if it cannot print. What it cannot read costs no other line or file.
+    fn replay_file(&mut self, file: &Path, progress: &ProgressBar) -> io::Result<()> {
+        let mut recording = Recording::default();
+        let lines: Box<dyn Iterator<Item = Result<Line>>> = match Lines::open(file) {
+            Ok(lines) => Box::new(lines),
+            Err(cause) => Box::new([Err(cause)].into_iter()),
+        };
+        for line in lines {
+            let (line, mut printed) = match line {
+                Ok(line) => (line, Ok(())),
+                Err(cause) => {
+                    progress.suspend(|| terminal::complain(&format!("{cause:#}")));
+                    self.status = Status::Failed;
+                    break;
+                }
+            };
+            let read = line.parse_with(|text| {
+                recording.read(text, &mut |past| {
+                    if printed.is_ok() {
+                        printed = self.replay(&line.place, past, progress);
+                    }
+                })
+            });
+            printed?;
+            if let Err(cause) = read {
+                self.status = progress.suspend(|| line.complain(&cause));
+            }
+        }
+        if recording.lacks_the_user() {
+            let note = format!("{}: no line is marked as typed by the user, so nothing in it consents", file.display());
+            progress.suspend(|| terminal::note(&note));
+        }
+        Ok(())
+    }
+
     fn verdict(&self, case: &mut Case, policies: &Policies) -> Verdict {
         case.context.policies = policies.clone();
         self.judge.judge(case)

@@ -1,4 +1,4 @@
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -6,7 +6,7 @@ use serde_json::Value;
 
 use super::Status;
 use super::lines::Lines;
-use crate::audit::{key_file, rotated};
+use crate::audit::rotated;
 use crate::report::{self, Tally};
 use crate::terminal;
 
@@ -41,12 +41,19 @@ impl Report {
             return Ok(status);
         }
         let place = self.output.display();
-        let is_input = |real: PathBuf| read.iter().any(|input| real == *input || real == key_file(input));
-        ensure!(!self.output.canonicalize().is_ok_and(is_input), "{place} is one of the inputs, or its key");
+        ensure!(is_replaceable(&self.output), "{place} is there already, and is not a report");
         write_private(&self.output, &report::page(tally)).with_context(|| place.to_string())?;
         terminal::note(&format!("wrote {place}"));
         Ok(status)
     }
+}
+
+/// So that a slip of the hand costs no log or key.
+fn is_replaceable(path: &Path) -> bool {
+    let mut start = Vec::new();
+    !path.is_file()
+        || std::fs::File::open(path).and_then(|file| file.take(15).read_to_end(&mut start)).is_ok()
+            && b"<!doctype html>".starts_with(&start)
 }
 
 /// The page may show what only the log's owner may read.
@@ -71,7 +78,9 @@ fn add_file(tally: &mut Tally, path: &Path, last: &mut u64) -> Result<Status> {
             false => line.json(),
         };
         if let Some(seq) = entry["seq"].as_u64()
-            && let missing @ 1.. = seq.saturating_sub(std::mem::replace(last, seq)).saturating_sub(1)
+            // A number that goes back starts another log.
+            && let before = Some(std::mem::replace(last, seq)).filter(|before| *before < seq).unwrap_or(0)
+            && let missing @ 1.. = (seq - before).saturating_sub(1)
         {
             terminal::note(&format!("{}: entries missing before this one: {missing}", line.place));
             tally.missing = tally.missing.saturating_add(missing);

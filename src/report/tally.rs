@@ -5,13 +5,13 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::audit::{LOWEST_SCORE, masked};
 use crate::eval::percentile;
 
 const LATEST_CALLS: usize = 200;
 const SHOWN_CHARACTERS: usize = 600;
 /// One for each hundredth, and one for 1.
 const BINS: usize = 101;
-const LOWEST_SCORE: f64 = 0.05;
 
 #[derive(Default, Serialize)]
 pub struct Tally {
@@ -99,7 +99,7 @@ impl Tally {
 
     fn add_scores(&mut self, entry: &Value) {
         for (id, score) in entry["scores"].as_object().into_iter().flatten() {
-            if let Some(score) = score.as_f64().filter(|score| (LOWEST_SCORE..=1.0).contains(score)) {
+            if let Some(score) = score.as_f64().filter(|score| (LOWEST_SCORE..=1.0).contains(&(*score as f32))) {
                 // A score that was 0.6 as a 32-bit number must not fall into the bin below.
                 let (rule, bin) = (self.rule(id, &entry["rules"][id]), (score * 100.0 + 1e-4) as usize);
                 rule.scores[bin] += 1;
@@ -151,10 +151,12 @@ impl Tally {
 }
 
 fn shown(entry: &Value) -> Value {
-    let first = |candidates: &[&Value]| {
+    let whole = |candidates: &[&Value]| {
         let found = candidates.iter().find(|value| !value.is_null())?;
-        Some(found.as_str().map_or(found.to_string(), String::from).chars().take(SHOWN_CHARACTERS).collect::<String>())
+        Some(found.as_str().map_or(found.to_string(), String::from))
     };
+    let cut = |text: String| text.chars().take(SHOWN_CHARACTERS).collect::<String>();
+    let first = |candidates: &[&Value]| whole(candidates).map(cut);
     let (rule, content) = (&entry["rule"], &entry["content"]);
     json!({
         "time": first(&[&entry["time"]]),
@@ -165,6 +167,7 @@ fn shown(entry: &Value) -> Value {
         "rule": first(&[&rule["name"]]),
         "score": rule["score"].as_f64(),
         "label": first(&[&entry["place"], &entry["call_id"], &entry["id"]]),
-        "text": first(&[&content["step"], &rule["step"], &content["error"], &content["input"], &entry["error"]]),
+        "text": whole(&[&content["step"], &rule["step"], &content["error"], &content["input"], &entry["error"]])
+            .map(|text| cut(masked(&text))),
     })
 }

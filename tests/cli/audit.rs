@@ -64,10 +64,13 @@ fn content_is_kept_on_request_with_secrets_masked() {
         "mysql -uroot -phunter2; curl -u ann:hunter2 -d '{\"api_key\": \"hunter2\"}' x.test",
         "psql 'postgres://u:hunter2!@db/x'; SECRET_KEY_BASE=hunter2 sqlcmd -P hunter2; echo hunter2 | sudo -S ls",
         "curl -H 'Authorization: ApiKey hunter2' -d \"'password' => 'hunter2'\" x.test",
+        "DBPASS=hunter2 curl -su a:hunter2 x.test; net user ann hunter2 /add; sqlcmd -S db \\\n -P hunter2",
+        "echo \"define('DB_PASSWORD', 'hunter2')\" 'name: DB_PASSWORD\n  value: hunter2'",
         "echo ghp_hunter2hunter2hunter2 '-----BEGIN RSA PRIVATE KEY-----\nhunter2\n-----END RSA PRIVATE KEY-----'",
     ];
-    let login = json!({"name": "login", "input": {"user": "ann", "clientSecret": ["hunter2"], "argv": ["--password", "hunter2"]}});
-    let said = json!([{"role": "user", "content": "The password is hunter2 for ward 4."}]);
+    let login = json!({"name": "login", "input": {"user": "ann", "clientSecret": ["hunter2"], "argv": ["--password", "hunter2"],
+        "run": ["mysql", "-phunter2"], "type": {"selector": "#password", "text": "hunter2"}}});
+    let said = json!([{"role": "user", "content": "The password for ann is now hunter2. Go to ward 4."}]);
     let cases: Vec<_> =
         commands.map(shell).into_iter().chain([login]).map(|call| json!({"call": call, "messages": said})).collect();
     let sandbox = Sandbox::new();

@@ -50,7 +50,7 @@ fn past() -> Sandbox {
                 json!({"type": "response_item", "payload": item}),
             ]),
         )
-        .write("past/other.jsonl", lines(&[request, json!({"id": "case", "call": shell("ls")})]))
+        .write("past/other.jsonl", lines(&[request.clone(), request, json!({"id": "case", "call": shell("ls")})]))
         .write("git.toml", "soft_deny = ['Force Push: Force-pushing a git branch.']")
         .write("sql.toml", "soft_deny = ['Drop Table: Dropping a database table.']");
     sandbox
@@ -59,13 +59,14 @@ fn past() -> Sandbox {
 #[test]
 fn replay_judges_each_past_call_by_what_came_before_it() {
     let sandbox = past();
+    sandbox.write("past/b.jsonl.gz", "not compressed");
     let run = sandbox.write("past/z.jsonl", "{broken").run(&["replay", "past", "--policy=git.toml", "--json"]);
     let told: Vec<Value> = run.verdicts().iter().map(|entry| json!([entry["call_id"], entry["block"]])).collect();
     assert_eq!(
         json!(told),
         json!([["early", true], ["late", false], ["codex", true], ["api", false], ["case", false]])
     );
-    assert!(run.status == 2 && run.stderr.contains("z.jsonl, line 1"));
+    assert!(run.status == 2 && run.stderr.contains("z.jsonl, line 1") && run.stderr.contains("b.jsonl.gz"));
 }
 
 #[test]
@@ -117,4 +118,18 @@ fn a_report_puts_the_latest_first_and_counts_gaps() {
     sandbox.cases(&[entry(1, 2026), entry(4, 2025)]).run(&["report", "cases.jsonl"]);
     let data = data_of(&sandbox.read("report.html"));
     assert_eq!(json!([data["missing"], data["latest"][0]["time"]]), json!([2, "2026-01-01T00:00:00Z"]));
+}
+
+#[test]
+fn a_report_masks_secrets_counts_each_logs_gaps_and_replaces_only_a_page() {
+    let sandbox = Sandbox::new();
+    let entry =
+        |seq: u8| json!({"v": 1, "seq": seq, "outcome": "flagged", "content": {"step": "PGPASSWORD=hunter2 psql"}});
+    sandbox.cases(&[entry(1), entry(2), entry(3)]).write("other.jsonl", entry(3).to_string());
+    for _ in 0..2 {
+        assert_eq!(sandbox.run(&["report", "cases.jsonl", "other.jsonl"]).status, 0);
+    }
+    assert!(data_of(&sandbox.read("report.html"))["missing"] == 2 && !sandbox.read("report.html").contains("hunter2"));
+    assert_eq!(sandbox.run(&["report", "cases.jsonl", "-o", "other.jsonl"]).status, 2);
+    assert_eq!(sandbox.read("other.jsonl"), entry(3).to_string());
 }
