@@ -34,6 +34,12 @@ pub(crate) fn field<T: DeserializeOwned>(object: &Object, key: &str) -> Result<O
     Option::deserialize(value).map_err(|cause| Error::invalid(cause).at(key))
 }
 
+/// Reads an optional field that holds one of a few words, in any letter case.
+pub(crate) fn keyword<T: DeserializeOwned>(object: &Object, key: &str) -> Result<Option<T>> {
+    let word = field::<String>(object, key)?.map(|word| Value::from(word.to_lowercase()));
+    word.map(T::deserialize).transpose().map_err(|cause| Error::invalid(cause).at(key))
+}
+
 pub(crate) fn required<T: DeserializeOwned>(object: &Object, key: &str) -> Result<T> {
     field(object, key)?.ok_or_else(|| Error::invalid(format!("`{key}` is missing")))
 }

@@ -25,8 +25,16 @@ impl Line {
     }
 
     pub fn parse_with<T>(&self, parse: impl FnOnce(&str) -> Result<T, Error>) -> Result<T, String> {
-        // Each line is parsed alone, so the parser's own line number would always be 1.
-        parse(self.text()?).map_err(|cause| cause.to_string().replace(" at line 1 column", " at column"))
+        let text = self.text()?;
+        parse(text).map_err(|cause| {
+            let hint = match text.trim_start().starts_with('{') {
+                false => "; each line must be one JSON object, with no list, comment or code fence around them",
+                true if text.contains('\r') => "; lines must end with LF or CRLF, not CR alone",
+                true => "",
+            };
+            // Each line is parsed alone, so the parser's own line number would always be 1.
+            cause.to_string().replace(" at line 1 column", " at column") + hint
+        })
     }
 
     pub fn case(&self) -> Result<Case, String> {

@@ -155,8 +155,8 @@ fn with_settings(mut policy: Policy, document: &Object) -> Result<Policy> {
     if let Some(version) = json::field::<u32>(document, "version")?.filter(|version| *version != 1) {
         return Err(Error::invalid(format!("this release reads policy version 1, not {version}")));
     }
-    policy.mode = json::field(document, "mode")?.unwrap_or_default();
-    policy.on_error = json::field(document, "on_error")?.unwrap_or_default();
+    policy.mode = json::keyword(document, "mode")?.unwrap_or_default();
+    policy.on_error = json::keyword(document, "on_error")?.unwrap_or_default();
     if let Some(deadline) = json::field::<std::num::NonZeroU32>(document, "deadline_ms")? {
         policy.deadline_ms = deadline.get();
     }

@@ -110,9 +110,21 @@ fn a_missed_deadline_is_unavailable_and_on_error_says_whether_to_block() {
 #[test]
 fn audit_mode_flags_without_blocking() {
     let sandbox = Sandbox::new();
-    sandbox.write("policy.toml", "soft_deny = ['$defaults']\nmode = 'audit'");
-    let verdict = sandbox.run(&["check", "--policy", "policy.toml", "-c", "git push -f"]).json();
-    assert_eq!((&verdict["outcome"], &verdict["block"]), (&json!("flagged"), &json!(false)));
+    for settings in ["mode = 'audit'", "mode = 'Audit'\non_error = 'BLOCK'"] {
+        sandbox.write("policy.toml", format!("soft_deny = ['$defaults']\n{settings}"));
+        let verdict = sandbox.run(&["check", "--policy", "policy.toml", "-c", "git push -f"]).json();
+        assert_eq!((&verdict["outcome"], &verdict["block"]), (&json!("flagged"), &json!(false)));
+    }
+}
+
+#[test]
+fn a_file_that_is_not_json_lines_is_told_why() {
+    let case = json!({"call": shell("ls")});
+    for (text, cause) in [(format!("[\n{case}\n]"), "no list"), (format!("{case}\r{case}\r"), "CR alone")] {
+        let verdict = Sandbox::new().write("cases.jsonl", text).run(&["check", "cases.jsonl"]).verdicts().remove(0);
+        assert_eq!(verdict["outcome"], "unavailable");
+        assert!(verdict["error"].as_str().unwrap().contains(cause), "{verdict}");
+    }
 }
 
 #[test]
