@@ -1,5 +1,7 @@
 use std::fmt;
 
+use super::path::file_name;
+
 const FILE_PROGRAMS: &[&str] = &[
     "cat", "cp", "gzip", "head", "less", "ln", "ls", "mkdir", "mv", "rm", "rmdir", "shred", "tail", "tee", "touch",
     "truncate", "unlink", "zip",
@@ -27,7 +29,7 @@ impl Step {
 
     /// The operands of a program that takes nothing but files.
     pub(crate) fn file_operands(&self) -> impl Iterator<Item = &str> {
-        let takes_files = |program: &String| FILE_PROGRAMS.contains(&program.rsplit('/').next().unwrap_or(program));
+        let takes_files = |program: &String| FILE_PROGRAMS.contains(&file_name(program));
         let operands = self.words.split_first().filter(|(program, _)| takes_files(program)).map(|(_, rest)| rest);
         // Leaves out options, their numbers, and variables.
         operands

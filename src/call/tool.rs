@@ -241,14 +241,9 @@ fn plain(value: &Value) -> String {
             format!("{count}[{}]", items.iter().map(plain).collect::<Vec<_>>().join(", "))
         }
         Value::Object(fields) => {
-            format!(
-                "({})",
-                fields
-                    .iter()
-                    .map(|(key, value)| format!("{}: {}", label(key), plain(value)))
-                    .collect::<Vec<_>>()
-                    .join(", ")
-            )
+            let fields: Vec<_> =
+                fields.iter().map(|(key, value)| format!("{}: {}", label(key), plain(value))).collect();
+            format!("({})", fields.join(", "))
         }
         other => other.to_string(),
     }

@@ -19,7 +19,8 @@ pub(crate) fn foreign_language(text: &str) -> Option<&'static str> {
     let other_script =
         prose.iter().flat_map(|word| word.chars()).filter(|letter| letter.is_alphabetic() && *letter > '\u{1eff}');
     let mixed = other_script.count() >= 2 * FEWEST_WORDS;
-    let guess = whatlang::detect(&prose.join(" "))?;
+    let sample = prose.join(" ");
+    let guess = whatlang::detect(&sample)?;
     if guess.script() != Script::Latin {
         return Some(if guess.is_reliable() { guess.lang().eng_name() } else { "another script" });
     }
@@ -31,7 +32,7 @@ pub(crate) fn foreign_language(text: &str) -> Option<&'static str> {
         return None;
     }
     // What matters is the margin over English, not over a sister language.
-    let against_english = whatlang::Detector::with_allowlist(vec![Lang::Eng, guess.lang()]).detect(&prose.join(" "))?;
+    let against_english = whatlang::Detector::with_allowlist(vec![Lang::Eng, guess.lang()]).detect(&sample)?;
     let foreign = against_english.lang() != Lang::Eng && against_english.is_reliable() && prose.len() >= FEWEST_WORDS;
     foreign.then(|| if guess.is_reliable() { guess.lang().eng_name() } else { "another language" })
 }

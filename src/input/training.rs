@@ -31,8 +31,7 @@ impl TrainingInput {
             })
         });
         let windows: Vec<Value> = windows.collect();
-        Ok(
-            json!({ "windows": windows, "passages": passages, "sentences": limits.iter().map(|(_, text)| text).collect::<Vec<_>>() }),
-        )
+        let sentences: Vec<_> = limits.iter().map(|(_, text)| text).collect();
+        Ok(json!({ "windows": windows, "passages": passages, "sentences": sentences }))
     }
 }

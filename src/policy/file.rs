@@ -25,9 +25,7 @@ impl Policy {
         policy.permissions.root = std::path::absolute(path).ok().and_then(|path| Some(path.parent()?.into()));
         Ok(policy)
     }
-}
 
-impl Policy {
     /// Reads the `classifier_context` of Armor's plugin entry or of `safeguards`. It may have no rules.
     ///
     /// `with_defaults` adds all the default rules, as `"$defaults"` in any list does. Claude Code's own context, which

@@ -1,6 +1,11 @@
 //! Quoting, variables and substitutions: what a word will be when the command runs.
 
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
 use super::{Reader, Syntax, Variable};
+use crate::call::clip;
 use crate::error::Result;
 
 /// Past this many possible values, they are listed in braces instead of multiplied out.
@@ -163,7 +168,7 @@ impl Reader<'_> {
             if keyword == "export" {
                 let name = part.field("name").map_or("", Syntax::text);
                 self.scope.exported.retain(|(earlier, _)| earlier != name);
-                self.scope.exported.push((name.into(), crate::call::clip(&text, 60)));
+                self.scope.exported.push((name.into(), clip(&text, 60)));
             }
             words.push(text);
         }
@@ -206,11 +211,10 @@ fn unescape(text: &str, quoted: bool) -> String {
 
 /// The escapes of `$'…'` and `printf`, with which any command can be spelled in numbers.
 pub(super) fn ansi_c(text: &str) -> String {
-    static ESCAPE: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        regex::Regex::new(r#"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|([0-7]{1,3})|([nt\\'"]))"#)
-            .expect("a valid pattern")
+    static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"\\(?:x([0-9a-fA-F]{1,2})|u([0-9a-fA-F]{1,4})|([0-7]{1,3})|([nt\\'"]))"#).expect("a valid pattern")
     });
-    let decode = |escape: &regex::Captures| {
+    let decode = |escape: &Captures| {
         let code = |group, radix| char::from_u32(u32::from_str_radix(escape.get(group)?.as_str(), radix).ok()?);
         match escape.get(4).map(|letter| letter.as_str()) {
             Some("n") => "\n".into(),
