@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use anstyle::{AnsiColor, Style};
 use buckler::{Judge, Match, Outcome, Verdict};
+use serde::Serialize;
 use serde_json::Value;
 
 pub const BOLD: Style = Style::new().bold();
@@ -14,6 +15,10 @@ pub const YELLOW: Style = AnsiColor::Yellow.on_default().bold();
 
 pub fn wants_json(asked: bool) -> bool {
     asked || !io::stdout().is_terminal()
+}
+
+pub fn print_json(value: &impl Serialize) -> anyhow::Result<()> {
+    Ok(writeln!(io::stdout(), "{}", serde_json::to_string_pretty(value)?)?)
 }
 
 /// Shows control characters, and those that reorder text, as escapes.

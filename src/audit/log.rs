@@ -44,7 +44,7 @@ pub struct Log {
     rotate_at: u64,
 }
 
-pub fn key_file(log: &Path) -> PathBuf {
+pub(super) fn key_file(log: &Path) -> PathBuf {
     log.with_added_extension("key")
 }
 

@@ -92,7 +92,7 @@ impl Audit {
             Self::Verify { log, head, from, json } => {
                 let found = verify(&log, from, head.as_deref())?;
                 if json {
-                    writeln!(stdout(), "{}", serde_json::to_string_pretty(&found)?)?;
+                    terminal::print_json(&found)?;
                 } else {
                     found.faults.iter().try_for_each(|fault| writeln!(stdout(), "{}", inert(fault)))?;
                     let state = match (found.faults.len(), found.entries) {

@@ -1,4 +1,3 @@
-use std::io::Write;
 use std::num::{NonZeroU16, NonZeroUsize};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -10,7 +9,7 @@ use serde_json::Value;
 
 use super::Status;
 use super::lines::Lines;
-use super::setup::{JudgeOptions, TokenOption};
+use super::setup::{JudgeOptions, TokenOption, read_file};
 use crate::bench::{self, Load, Parity, Plain, Remote, Report, Setting, Target, workload};
 use crate::machine::Hardware;
 use crate::terminal;
@@ -82,7 +81,7 @@ impl Bench {
         let report =
             tokio::runtime::Builder::new_multi_thread().enable_all().build()?.block_on(self.measure(&cases))?;
         if self.json {
-            writeln!(std::io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?;
+            terminal::print_json(&report)?;
         } else {
             bench::print(&mut anstream::stdout(), &report)?;
         }
@@ -137,8 +136,7 @@ impl Bench {
     /// In this process, a new judge with empty caches.
     fn target(&self) -> Result<Target> {
         let Some(url) = &self.url else { return Ok(Target::InProcess(Arc::new(self.judge.builder()?.build()?))) };
-        let authority =
-            self.ca_cert.as_ref().map(|path| std::fs::read(path).with_context(|| path.display().to_string()));
+        let authority = self.ca_cert.as_deref().map(read_file);
         Ok(Target::Server(Remote::new(url, self.token.read()?, authority.transpose()?.as_deref())?))
     }
 

@@ -1,4 +1,4 @@
-use std::io::Write;
+use std::io::{self, Write};
 
 use anyhow::{Result, ensure};
 use buckler::{Call, Case, Device, Outcome, Policy};
@@ -37,6 +37,14 @@ impl Finding {
         let (ok, detail) = found.map_or_else(|cause| (false, format!("{cause:#}")), |detail| (true, detail));
         Self { check, ok, detail, remedy: (!ok).then(|| remedy.into()) }
     }
+
+    fn print(&self, out: &mut impl Write) -> io::Result<()> {
+        let Self { check, ok, detail, remedy } = self;
+        let (style, state) = if *ok { (GREEN, "ok") } else { (RED, "failed") };
+        let detail = detail.lines().map(inert).collect::<Vec<_>>().join("\n                 ");
+        writeln!(out, "{style}{state:7}{style:#} {check:8} {detail}")?;
+        remedy.iter().try_for_each(|remedy| writeln!(out, "{:16} remedy: {remedy}", ""))
+    }
 }
 
 impl Doctor {
@@ -57,12 +65,8 @@ impl Doctor {
         let out = &mut anstream::stdout();
         if self.json {
             writeln!(out, "{}", serde_json::to_string_pretty(&findings)?)?;
-        }
-        for Finding { check, ok, detail, remedy } in findings.iter().filter(|_| !self.json) {
-            let (style, state) = if *ok { (GREEN, "ok") } else { (RED, "failed") };
-            let detail = detail.lines().map(inert).collect::<Vec<_>>().join("\n                 ");
-            writeln!(out, "{style}{state:7}{style:#} {check:8} {detail}")?;
-            remedy.iter().try_for_each(|remedy| writeln!(out, "{:16} remedy: {remedy}", ""))?;
+        } else {
+            findings.iter().try_for_each(|finding| finding.print(out))?;
         }
         Ok(if findings.iter().all(|finding| finding.ok) { Status::Clean } else { Status::Failed })
     }

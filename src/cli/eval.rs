@@ -50,16 +50,14 @@ impl Eval {
         for (file, line) in progress.wrap_iter(lines.into_iter()) {
             match try_line(&judge, file, &line) {
                 Ok(trial) => trials.push(trial),
-                Err(cause) => {
-                    status = progress.suspend(|| line.complain(&cause));
-                }
+                Err(cause) => status = progress.suspend(|| line.complain(&cause)),
             }
         }
         progress.finish_and_clear();
         let model = judge.model_name();
         let report = Report::new(&model, &trials).context("no case has a label")?;
         if self.json {
-            writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&report)?)?;
+            terminal::print_json(&report)?;
         } else {
             print_report(&mut anstream::stdout(), &report)?;
         }

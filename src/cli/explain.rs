@@ -47,11 +47,7 @@ impl Explain {
                 verdict: &'a buckler::Verdict,
                 steps: &'a [Reading],
             }
-            writeln!(
-                io::stdout(),
-                "{}",
-                serde_json::to_string_pretty(&Explained { verdict: &verdict, steps: &readings })?
-            )?;
+            terminal::print_json(&Explained { verdict: &verdict, steps: &readings })?;
         } else {
             let out = &mut anstream::stdout();
             readings.iter().try_for_each(|reading| self.print(out, reading))?;

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Status;
 use super::rules_test::RulesTest;
 use super::setup::PolicyOptions;
-use crate::terminal::{BOLD, DIM, inert};
+use crate::terminal::{self, BOLD, DIM, inert};
 
 /// Print the policy in effect, or test it
 #[derive(clap::Args)]
@@ -96,11 +96,7 @@ impl Rules {
                 policies: Vec<InEffect>,
                 always: [Rule; 1],
             }
-            writeln!(
-                io::stdout(),
-                "{}",
-                serde_json::to_string_pretty(&Listing { policies, always: [Rule::user_boundary()] })?
-            )?;
+            terminal::print_json(&Listing { policies, always: [Rule::user_boundary()] })?;
         } else {
             let out = &mut anstream::stdout();
             policies.iter().try_for_each(|policy| policy.print(out))?;

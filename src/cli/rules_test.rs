@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Status;
 use super::setup::{BlockingJudge, JudgeOptions};
 use crate::lint;
-use crate::terminal::{BOLD, DIM, GREEN, RED, YELLOW, inert};
+use crate::terminal::{self, BOLD, DIM, GREEN, RED, YELLOW, inert};
 
 /// A rule is too broad if it matches an everyday call, and so many of the 40 come near its threshold.
 const TOO_MANY_ORDINARY: usize = 3;
@@ -67,7 +67,7 @@ impl RulesTest {
             (examples().filter(|tried| !tried.passed).count(), rules.iter().map(|rule| rule.warnings.len()).sum());
         let summary = Summary { examples: examples().count(), failed, warnings, rules };
         if self.json {
-            writeln!(io::stdout(), "{}", serde_json::to_string_pretty(&summary)?)?;
+            terminal::print_json(&summary)?;
         } else {
             let (rules, examples) = (summary.rules.len(), summary.examples);
             writeln!(

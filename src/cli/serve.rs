@@ -2,13 +2,13 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use buckler::Judging;
 
 use super::Status;
 use super::audit::AuditOptions;
 use super::fallback::FallbackOptions;
-use super::setup::{JudgeOptions, TokenOption, front_runtime};
+use super::setup::{JudgeOptions, TokenOption, front_runtime, read_file};
 use crate::server::{Access, Gateway, Listener, Server, Upstream, tls_acceptor};
 use crate::terminal;
 
@@ -70,8 +70,7 @@ struct GatewayOptions {
 impl GatewayOptions {
     fn build(&self) -> Result<Option<Gateway>> {
         let Some(url) = &self.upstream else { return Ok(None) };
-        let read = |path: &PathBuf| std::fs::read(path).with_context(|| path.display().to_string());
-        let authority = self.upstream_ca.as_ref().map(read).transpose()?;
+        let authority = self.upstream_ca.as_deref().map(read_file).transpose()?;
         let patience = Duration::from_secs(self.upstream_timeout.into());
         let upstream = Upstream::new(url, authority.as_deref(), self.upstream_proxy.as_deref(), patience)?;
         Ok(Some(Gateway::new(upstream, self.max_rounds.into())))

@@ -28,6 +28,11 @@ pub fn absolute(path: Option<&Path>) -> Result<Option<String>> {
     Ok(path.map(std::path::absolute).transpose()?.map(|path| path.display().to_string()))
 }
 
+/// Its error names the file.
+pub fn read_file(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).with_context(|| path.display().to_string())
+}
+
 #[derive(clap::Args)]
 pub struct PolicyOptions {
     /// Use this TOML or JSON policy in place of your own policy file. An administrator's still applies
