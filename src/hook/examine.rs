@@ -44,11 +44,11 @@ pub fn examine(agent: Agent, path: &Path) -> Result<Option<String>> {
     client::private_folder().context("the engine's socket")?;
     let mode = if words.iter().any(|word| word == "--audit") { ", and only reports" } else { "" };
     let off = auto_mode(&settings).with_context(|| place.to_string())?.as_ref().map(defaults_off).unwrap_or_default();
-    let off = match off.join(", ") {
-        lists if lists.is_empty() => lists,
-        lists => {
-            format!("; its `autoMode` lacks the defaults of {lists}, which then apply only if a policy file has them")
-        }
-    };
-    Ok(Some(format!("{} is guarded through {place}{mode}{off}", agent.name())))
+    let mut report = format!("{} is guarded through {place}{mode}", agent.name());
+    let lists = off.join(", ");
+    if !lists.is_empty() {
+        report +=
+            &format!("; its `autoMode` lacks the defaults of {lists}, which then apply only if a policy file has them");
+    }
+    Ok(Some(report))
 }

@@ -36,7 +36,7 @@ impl Guard {
     }
 
     /// Whether it holds words of a user that no file could give back.
-    pub fn holds_history(&self) -> bool {
+    pub(super) fn holds_history(&self) -> bool {
         let sessions = self.sessions.lock().unwrap_or_else(PoisonError::into_inner);
         sessions.iter().any(|((agent, _), session)| *agent != Agent::ClaudeCode && !session.prompts.is_empty())
     }

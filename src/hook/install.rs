@@ -95,18 +95,13 @@ fn remove(entries: &mut Vec<Value>, agent: Agent) -> Option<usize> {
 
 /// The settings with the entry in them, or with `None` without any of ours. `None` if they are so already.
 pub fn edited(path: &Path, agent: Agent, entry: Option<&Entry>) -> Result<Option<Value>> {
-    let before = read_json(path)?;
+    let (before, place) = (read_json(path)?, path.display());
     if entry.is_some() && agent == Agent::ClaudeCode {
-        let place = || path.display().to_string();
-        ensure!(
-            before["disableAllHooks"] != true,
-            "{}: `disableAllHooks` is set, so the hook would never run",
-            place()
-        );
+        ensure!(before["disableAllHooks"] != true, "{place}: `disableAllHooks` is set, so the hook would never run");
         // The hook reads these too, and would block every call over a slip.
-        buckler::Permissions::from_settings(&before, path).with_context(place)?;
+        buckler::Permissions::from_settings(&before, path).with_context(|| place.to_string())?;
     }
-    let (mut settings, place) = (before.as_object().cloned().unwrap_or_default(), path.display());
+    let mut settings = before.as_object().cloned().unwrap_or_default();
     let mut hooks: Map<String, Value> = match settings.get("hooks") {
         None | Some(Value::Null) => Map::new(),
         Some(hooks) => hooks.as_object().with_context(|| format!("{place}: `hooks` must be an object"))?.clone(),

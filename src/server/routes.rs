@@ -1,3 +1,5 @@
+//! The server's own routes, and the checks that every request passes first.
+
 use std::sync::Arc;
 
 use axum::body::Body;

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::api::{Dialect, Events};
 use super::failure::Failure;
-use super::merge::{append, remove, update};
+use super::merge::{append, pick, remove, update};
 use super::proposal::{Place, Proposal, Ruling, list, marker, text};
 
 /// The most that the API gives.
@@ -91,8 +91,7 @@ impl Chat {
 
     fn note_head(&mut self, chunk: &Value) {
         if text(&self.head["id"]).is_empty() {
-            let repeated = ["id", "created", "model", "provider", "system_fingerprint", "service_tier"];
-            self.head = repeated.into_iter().filter_map(|key| Some((key, chunk.get(key)?.clone()))).collect();
+            self.head = pick(chunk, &["id", "created", "model", "provider", "system_fingerprint", "service_tier"]);
         }
     }
 

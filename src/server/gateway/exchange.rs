@@ -69,11 +69,8 @@ impl Exchange {
     async fn listen(&mut self, response: Response, outlet: &mut Outlet) -> Result<Value, Failure> {
         let mut heard = pin!(upstream::events(response));
         loop {
-            let event = match heard.next().await.transpose()? {
-                Some(Some(event)) => event,
-                _ => {
-                    return self.dialect.hear_end().ok_or_else(|| Failure::upstream("broke off its stream"));
-                }
+            let Some(event) = heard.next().await.transpose()?.flatten() else {
+                return self.dialect.hear_end().ok_or_else(|| Failure::upstream("broke off its stream"));
             };
             let mut passed = Vec::new();
             let reply = self.dialect.hear(event, &mut passed)?;

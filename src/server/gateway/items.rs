@@ -116,7 +116,7 @@ fn failed_call(item: &Value) -> [Value; 2] {
     let mut call =
         json!({ "type": "function_call", "call_id": item["call_id"], "name": item["name"], "arguments": arguments });
     if item["namespace"].is_string() {
-        update(&mut call, &json!({ "namespace": item["namespace"] }));
+        call["namespace"] = item["namespace"].clone();
     }
     [call, json!({ "type": "function_call_output", "call_id": item["call_id"], "output": item["reason"] })]
 }

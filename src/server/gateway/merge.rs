@@ -45,6 +45,11 @@ pub(super) fn sum(total: &mut Value, round: &Value) {
     }
 }
 
+/// An object of those of these fields that are present, in the order of `keys`.
+pub(super) fn pick(object: &Value, keys: &[&str]) -> Value {
+    keys.iter().filter_map(|&key| Some((key, object.get(key)?.clone()))).collect()
+}
+
 /// Takes a field out of an object, and keeps the order of the rest.
 pub(super) fn remove(object: &mut Value, key: &str) -> Value {
     object.as_object_mut().and_then(|fields| fields.shift_remove(key)).unwrap_or_default()

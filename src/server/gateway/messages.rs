@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::api::{Dialect, Events};
 use super::failure::Failure;
-use super::merge::{append, remove, update};
+use super::merge::{append, pick, remove, update};
 use super::proposal::{Proposal, Ruling, list, marker, text};
 
 /// The provider runs these itself.
@@ -50,10 +50,7 @@ fn apply(block: &mut Value, delta: &Value) {
         "input_json_delta" => json!({ "input": delta["partial_json"] }),
         "citations_delta" => json!({ "citations": [delta["citation"]] }),
         _ if is_call(block) => return,
-        _ => ["text", "thinking", "signature", "content"]
-            .into_iter()
-            .filter_map(|key| Some((key, delta.get(key)?.clone())))
-            .collect(),
+        _ => pick(delta, &["text", "thinking", "signature", "content"]),
     };
     append(block, &piece);
 }

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::api::{Dialect, Events};
 use super::failure::Failure;
 use super::items;
-use super::merge::{append, remove, update};
+use super::merge::{append, pick, remove, update};
 use super::proposal::{Proposal, Ruling, list, text};
 
 #[derive(Default)]
@@ -100,8 +100,7 @@ impl Responses {
     }
 
     fn note_first(&mut self, response: &Value) {
-        let kept = ["id", "created_at", "tool_choice"].into_iter();
-        self.first.get_or_insert_with(|| kept.filter_map(|key| Some((key, response.get(key)?.clone()))).collect());
+        self.first.get_or_insert_with(|| pick(response, &["id", "created_at", "tool_choice"]));
     }
 }
 

@@ -1,3 +1,5 @@
+//! The gateway's routes: those whose calls are judged, and those that are only passed on.
+
 use std::sync::Arc;
 
 use axum::extract::{Request, State};
