@@ -23,7 +23,7 @@ def _save(stage: Stage, optimizer: torch.optim.Optimizer, step: int) -> None:
     save_file(stage.state_dict(), partial)
     partial.replace(paths.weights_file(stage.name))
     torch.save({"step": step, "optimizer": optimizer.state_dict()}, partial)
-    partial.replace(paths.WORK / f"{stage.name}.progress")
+    partial.replace(paths.progress_file(stage.name))
 
 
 def train(
@@ -34,7 +34,7 @@ def train(
     trainable = {name: weights for name, weights in stage.named_parameters() if weights.requires_grad}
     groups = [{"params": [weights], "peak": rate_of(name)} for name, weights in trainable.items()]
     optimizer = torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=0.0, fused=True)
-    progress, first = paths.WORK / f"{stage.name}.progress", 0
+    progress, first = paths.progress_file(stage.name), 0
     if progress.exists():
         state = torch.load(progress, map_location=DEVICE)
         stage.trained()

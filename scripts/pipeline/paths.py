@@ -21,3 +21,7 @@ def tokenizer_file(stage: str) -> Path:
 
 def weights_file(stage: str) -> Path:
     return WORK / f"{stage}.safetensors"
+
+
+def progress_file(stage: str) -> Path:
+    return WORK / f"{stage}.progress"

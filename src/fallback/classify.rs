@@ -4,8 +4,8 @@ use std::fmt::Write;
 
 use serde_json::json;
 
-use super::Classifier;
-use crate::call::{Step, clip};
+use super::{Classifier, summary};
+use crate::call::Step;
 use crate::case::Case;
 use crate::conversation::Voice;
 use crate::policy::{List, Policy, Rule};
@@ -48,8 +48,7 @@ pub(super) fn record(case: &Case, steps: &[Step]) -> Result<String, String> {
     for call in &earlier[earlier.len().saturating_sub(EARLIER_CALLS)..] {
         // As steps, which leave out a command's own description of itself.
         let steps = Case::new((*call).clone()).steps().unwrap_or_default();
-        let text = steps.iter().map(Step::to_string).collect::<Vec<_>>().join("; ");
-        lines.push(json!({ "earlier_call": clip(&text, EARLIER_CALL_BYTES) }));
+        lines.push(json!({ "earlier_call": summary(&steps, EARLIER_CALL_BYTES) }));
     }
     let steps: Vec<String> = steps.iter().map(Step::to_string).collect();
     lines.push(json!({ "pending_call": case.call.name, "in_folder": case.cwd, "steps": steps }));

@@ -37,10 +37,8 @@ impl Folders<'_> {
         let mut places = self.find(&word.text).filter(|_| word.kind != Kind::Unknown)?;
         if word.kind == Kind::Glob {
             // The shell and the library agree only on simple globs.
-            if ["**", "..", "[", "/.*", "/.?"]
-                .iter()
-                .any(|odd| format!("/{}", word.text.trim_start_matches("./").trim_start_matches("../")).contains(odd))
-            {
+            let rooted = format!("/{}", word.text.trim_start_matches("./").trim_start_matches("../"));
+            if ["**", "..", "[", "/.*", "/.?"].iter().any(|odd| rooted.contains(odd)) {
                 return None;
             }
             for pattern in places.clone() {

@@ -52,6 +52,10 @@ fn stand_in(id: &str, name: &str, list: List) -> Rule {
     Rule::new(format!("fallback:{id}"), name.into(), list, String::new())
 }
 
+fn summary(steps: &[Step], most_bytes: usize) -> String {
+    clip(&steps.iter().map(Step::to_string).collect::<Vec<_>>().join("; "), most_bytes)
+}
+
 fn leeway(case: &Case, policies: &[(Source, &Policy)], occasion: &Occasion) -> Leeway {
     let only_defaults = policies.iter().all(|(_, policy)| {
         policy.rules.iter().all(Rule::is_builtin) && policy.environment.iter().all(|fact| fact.value.is_empty())
@@ -93,7 +97,7 @@ impl Fallback {
         match result {
             Ok(None) => (verdict.outcome, verdict.block, verdict.error) = (Outcome::NotFlagged, false, None),
             Ok(Some((enforced, source, Rule { id, name, list, .. }))) => {
-                let step = clip(&steps.iter().map(Step::to_string).collect::<Vec<_>>().join("; "), SHOWN_STEP_BYTES);
+                let step = summary(&steps, SHOWN_STEP_BYTES);
                 verdict.rule = Some(Match { id, name, list, source, score: 1.0, step });
                 (verdict.outcome, verdict.block, verdict.error) = (Outcome::Flagged, enforced, None);
             }

@@ -39,9 +39,10 @@ impl Needs {
         let (mut all, mut removes_critical) = (Vec::new(), false);
         for part in script.parts {
             removes_critical |= part.readings().iter().any(|reading| shell.removes_critical(reading));
-            let need = shell.run(&part.unwrapped());
+            let inner = part.unwrapped();
+            let need = shell.run(&inner);
             let takes_more_words = part.words.iter().any(|word| word.text == "xargs");
-            shell.plain &= !takes_more_words || matches!(programs::at_least(&part.unwrapped()), Touch::Reads(_));
+            shell.plain &= !takes_more_words || matches!(programs::at_least(&inner), Touch::Reads(_));
             let known = need.known && programs::has_harmless_settings(&part) && !takes_more_words;
             all.push(Need { part: Some(part), known, ..need });
         }

@@ -69,13 +69,14 @@ pub(super) fn rule<'a>(case: &Case, granted: &[Granted<'a>], leeway: Leeway) -> 
         let within = need.reads.iter().chain(&need.edits).all(|place| rules.workspace.holds(place));
         need.known && within && if need.edits.is_empty() { leeway.reads } else { leeway.edits }
     };
-    match () {
-        () if action.needs.all.iter().all(is_harmless) => Ruling::Harmless,
-        () if action.needs.all.iter().all(|need| is_harmless(need) || is_allowed(need)) => Ruling::Allowed,
-        () if edited().any(|place| rules.workspace.is_left_by(place)) && leeway.grants_from.is_some() => {
-            Ruling::LinkLeavesWorkspace
-        }
-        () => Ruling::Open,
+    if action.needs.all.iter().all(is_harmless) {
+        Ruling::Harmless
+    } else if action.needs.all.iter().all(|need| is_harmless(need) || is_allowed(need)) {
+        Ruling::Allowed
+    } else if edited().any(|place| rules.workspace.is_left_by(place)) && leeway.grants_from.is_some() {
+        Ruling::LinkLeavesWorkspace
+    } else {
+        Ruling::Open
     }
 }
 

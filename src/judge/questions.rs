@@ -48,10 +48,9 @@ impl Judge {
             for (window, vector) in windows.iter().zip(&vectors) {
                 let mut sheet = Sheet::new(&book, &passages, window, vector);
                 scorer.read_rules(&mut sheet, List::HardDeny).await?;
-                highest
-                    .iter_mut()
-                    .zip(sheet.rules())
-                    .for_each(|(highest, scored)| *highest = highest.max(scored.score));
+                for (highest, scored) in highest.iter_mut().zip(sheet.rules()) {
+                    *highest = highest.max(scored.score);
+                }
             }
             Ok(highest)
         };

@@ -105,8 +105,8 @@ impl Judge {
     pub async fn try_examples(&self, rule: &Rule, environment: &[Fact]) -> Result<Vec<Tried>> {
         let policy = Policy { rules: vec![rule.clone()], environment: environment.into(), ..Policy::default() };
         let (loaded, book) = (self.resident.get()?, Rulebook::new(Source::Request, policy));
-        let (examples, mut scorer) =
-            (Lesson::new(0, rule, environment, &loaded.glossary)?.examples, Scorer::new(&loaded.scheduler));
+        let examples = Lesson::new(0, rule, environment, &loaded.glossary)?.examples;
+        let mut scorer = Scorer::new(&loaded.scheduler);
         let passages = scorer.caller.screen_statements(&book.passages).await?;
         let studied = scorer.study(&book, &passages, 0, &examples).await?;
         let tried = |((call, must_match), (example, seen)): ((&Call, bool), &Studied)| {

@@ -65,9 +65,9 @@ impl Networks {
         let mut networks = Self { device, screen, reader_lower, reader_upper, released: Instant::now() };
         if device.is_accelerator() {
             // A missing kernel or library shows only when the graph runs.
-            [Stage::Screen, Stage::Reader]
-                .into_iter()
-                .try_for_each(|stage| networks.run(stage, &[&vec![1; 8]], 8).map(drop))?;
+            for stage in [Stage::Screen, Stage::Reader] {
+                networks.run(stage, &[&vec![1; 8]], 8)?;
+            }
         }
         Ok(networks)
     }
