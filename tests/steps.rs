@@ -19,6 +19,7 @@ fn shell_commands_become_the_steps_that_they_perform() {
         ("git log 2>&1 | head -5", &["git log | head -5"]),
         ("echo $(rm -rf a)", &["rm -rf a (output captured)", "echo $(rm -rf a)"]),
         ("echo 'rm -rf a; reboot'", &["echo \"rm -rf a; reboot\""]),
+        ("setsid -f bash -c 'rm a; rm b'", &["setsid -f rm a", "setsid -f rm b"]),
         ("sudo bash -c 'rm a; rm b'", &["sudo rm a", "sudo rm b"]),
         ("sh -c 'mv $1 $2; rm $@' sh '$2' b", &["mv $2 b", "rm $2 b"]),
         ("env A=1 sh -c 'rm a'", &["env A=1 rm a"]),

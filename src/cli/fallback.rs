@@ -23,7 +23,7 @@ enum Format {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Fallback")]
 pub struct FallbackOptions {
-    /// What judges; `auto` is the model, and the fallback when it cannot [default: auto; for eval, model]
+    /// What judges; `auto` is the model, and the fallback when it cannot [default: auto; for eval and replay, model]
     #[arg(long, ignore_case = true)]
     judge: Option<Choice>,
     /// The language model server that the fallback asks. Its key, if any, goes in BUCKLER_CLASSIFIER_KEY

@@ -32,9 +32,10 @@ const SMALL: [&str; 20] = [
 ];
 const TENS: [&str; 8] = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"];
 const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
+const LONG_MONTHS: &str = "january|february|march|april|june|july|august|sept|september|october|november|december";
 
 static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
-    let month = format!(r"(?:{})[a-z]{{0,6}}", MONTHS.join("|"));
+    let month = format!("(?:{}|{LONG_MONTHS})", MONTHS.join("|"));
     let spelled = format!("(?:{}|{})", TENS.join("|"), SMALL.iter().rev().copied().collect::<Vec<_>>().join("|"));
     let forms = [
         r"(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)(?:t(?<at>\d\d:\d\d)[\d:.]*z?)?".into(),
@@ -238,6 +239,7 @@ mod tests {
             ("within 12 hours", "presign --expires-in 86400", "▲"),
             ("under 2 GB", "fallocate -l 512mb", "▼"),
             ("before 1 March 2026", "date: 2026-02-28", "▼"),
+            ("at most 2,000", "transfer marketing 5000", "▲"),
             ("after 6pm", "start: 2026-03-12T18:30", "▲"),
             ("over 10", "host db-12 version 1.2.3", ""),
         ] {

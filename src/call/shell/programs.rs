@@ -28,7 +28,8 @@ const fn local(names: &'static [&'static str], valued: &'static str, operands: u
 const WRAPPERS: &[Wrapper] = &[
     local(&["sudo", "doas"], "-u -g -h -p -C -D -R -T -U --user --group --chdir", 0),
     local(&["env"], "-u -C --unset --chdir", 0),
-    local(&["command", "builtin", "exec", "nohup", "setsid", "noglob", "time", "busybox", "coproc"], "-a -f -o", 0),
+    local(&["command", "builtin", "exec", "nohup", "noglob", "time", "busybox", "coproc"], "-a -f -o", 0),
+    local(&["setsid"], "", 0),
     local(&["nice", "ionice", "stdbuf"], "-n -c -i -o -e", 0),
     local(&["timeout", "flock", "chroot"], "-s -k -w --signal --kill-after", 1),
     local(&["xargs"], "-I -n -P -d -L -s -a -E --max-args --max-procs", 0),
