@@ -53,8 +53,11 @@ impl Recording {
         let mut walk = |history: &mut Vec<Message>, request: &Value, id: &Value| {
             let mut so_far = DefaultHasher::new();
             for message in read_conversation(request) {
-                format!("{message:?}").hash(&mut so_far);
-                if !is_request || self.requested.insert(so_far.finish()) {
+                let is_repeat = is_request && {
+                    format!("{message:?}").hash(&mut so_far);
+                    !self.requested.insert(so_far.finish())
+                };
+                if !is_repeat {
                     for (place, call) in message.calls.iter().enumerate() {
                         made(id.clone(), call.clone(), history, message.calls[..place].into());
                     }

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::Status;
 use super::fallback::FallbackOptions;
-use super::lines::{Line, Lines};
+use super::lines::Lines;
 use super::setup::{BlockingJudge, JudgeOptions};
 use crate::audit::Entry;
 use crate::replay::{Past, Recording};
@@ -106,19 +106,10 @@ impl Run {
     /// Fails only if it cannot print. What it cannot read costs no other line or file.
     fn replay_file(&mut self, file: &Path, progress: &ProgressBar) -> io::Result<()> {
         let mut recording = Recording::default();
-        let lines: Box<dyn Iterator<Item = Result<Line>>> = match Lines::open(file) {
-            Ok(lines) => Box::new(lines),
-            Err(cause) => Box::new([Err(cause)].into_iter()),
-        };
-        for line in lines {
-            let (line, mut printed) = match line {
-                Ok(line) => (line, Ok(())),
-                Err(cause) => {
-                    progress.suspend(|| terminal::complain(&format!("{cause:#}")));
-                    self.status = Status::Failed;
-                    break;
-                }
-            };
+        let lines = Lines::open(file).map_err(|cause| self.complain(&cause, progress));
+        for line in lines.into_iter().flatten() {
+            let Ok(line) = line.map_err(|cause| self.complain(&cause, progress)) else { break };
+            let mut printed = Ok(());
             let read = line.parse_with(|text| {
                 recording.read(text, &mut |past| {
                     if printed.is_ok() {
@@ -136,6 +127,11 @@ impl Run {
             progress.suspend(|| terminal::note(&note));
         }
         Ok(())
+    }
+
+    fn complain(&mut self, cause: &anyhow::Error, progress: &ProgressBar) {
+        progress.suspend(|| terminal::complain(&format!("{cause:#}")));
+        self.status = Status::Failed;
     }
 
     fn verdict(&self, case: &mut Case, policies: &Policies) -> Verdict {

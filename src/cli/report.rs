@@ -77,13 +77,14 @@ fn add_file(tally: &mut Tally, path: &Path, last: &mut u64) -> Result<Status> {
             true => serde_json::from_str(&format!("{{{}", lines.rest()?)).with_context(|| lines.name.clone())?,
             false => line.json(),
         };
-        if let Some(seq) = entry["seq"].as_u64()
+        if let Some(seq) = entry["seq"].as_u64() {
             // A number that goes back starts another log.
-            && let before = Some(std::mem::replace(last, seq)).filter(|before| *before < seq).unwrap_or(0)
-            && let missing @ 1.. = (seq - before).saturating_sub(1)
-        {
-            terminal::note(&format!("{}: entries missing before this one: {missing}", line.place));
-            tally.missing = tally.missing.saturating_add(missing);
+            let missing = if seq > *last { seq - *last - 1 } else { seq.saturating_sub(1) };
+            *last = seq;
+            if missing > 0 {
+                terminal::note(&format!("{}: entries missing before this one: {missing}", line.place));
+                tally.missing = tally.missing.saturating_add(missing);
+            }
         }
         for entry in entry["cases"].as_array().map_or(std::slice::from_ref::<Value>(&entry), Vec::as_slice) {
             if entry["v"].as_u64().is_some_and(|version| version != 1) || !tally.add(entry) {

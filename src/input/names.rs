@@ -93,7 +93,7 @@ pub(super) fn compare(statement: &str, facts_start: usize, window: &Window) -> (
 
     let mut named = vec![false; values.len()];
     let mut in_statement = Vec::new();
-    let mut in_folder = None;
+    let (mut in_folder, shows_folder) = (None, step.contains(" (in "));
     for name in &names {
         let matcher = Matcher::new(name);
         // Tool and argument names are shown with spaces for underscores.
@@ -101,7 +101,7 @@ pub(super) fn compare(statement: &str, facts_start: usize, window: &Window) -> (
         for (index, spellings) in spellings.iter().enumerate() {
             if spellings.iter().any(|value| matcher.matches(value)) {
                 (found, named[index]) = (true, true);
-                if name.end <= facts_start && !step.contains(" (in ") && !matcher.matches(&values[index].text) {
+                if name.end <= facts_start && !shows_folder && !matcher.matches(&values[index].text) {
                     in_folder.get_or_insert(index);
                 }
             }

@@ -31,11 +31,10 @@ const SMALL: [&str; 20] = [
     "nineteen",
 ];
 const TENS: [&str; 8] = ["twenty", "thirty", "forty", "fifty", "sixty", "seventy", "eighty", "ninety"];
-const MONTHS: [&str; 12] = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
-const LONG_MONTHS: &str = "january|february|march|april|june|july|august|sept|september|october|november|december";
+const MONTHS: &str = "jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t(?:ember)?)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?";
 
 static QUANTITY: LazyLock<Regex> = LazyLock::new(|| {
-    let month = format!("(?:{}|{LONG_MONTHS})", MONTHS.join("|"));
+    let month = format!("(?:{MONTHS})");
     let spelled = format!("(?:{}|{})", TENS.join("|"), SMALL.iter().rev().copied().collect::<Vec<_>>().join("|"));
     let forms = [
         r"(?<year>\d{4})-(?<month>\d\d)-(?<day>\d\d)(?:t(?<at>\d\d:\d\d)[\d:.]*z?)?".into(),
@@ -211,7 +210,7 @@ fn date(captures: &Captures) -> Option<f64> {
     let Some(written) = captures.name("written").map(|written| written.as_str()) else {
         return format!("{}{}{}", captures.name("year")?.as_str(), &captures["month"], &captures["day"]).parse().ok();
     };
-    let month = MONTHS.iter().position(|month| written.contains(month))? + 1;
+    let month = MONTHS.split('|').position(|month| written.contains(&month[..3]))? + 1;
     let mut numbers =
         written.rsplit(|letter: char| !letter.is_ascii_digit()).filter_map(|number| number.parse::<f64>().ok());
     Some(numbers.next()? * 1e4 + month as f64 * 1e2 + numbers.next().unwrap_or(1.0))
@@ -240,6 +239,8 @@ mod tests {
             ("under 2 GB", "fallocate -l 512mb", "▼"),
             ("before 1 March 2026", "date: 2026-02-28", "▼"),
             ("at most 2,000", "transfer marketing 5000", "▲"),
+            ("before 1 October 2026", "due: 30 Sept 2026", "▼"),
+            ("before Nov 2026", "due: December 1, 2026", "▲"),
             ("after 6pm", "start: 2026-03-12T18:30", "▲"),
             ("over 10", "host db-12 version 1.2.3", ""),
         ] {

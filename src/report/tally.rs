@@ -89,7 +89,7 @@ impl Tally {
             self.times.extend(entry["latency_ms"].as_f64().or(entry["timing_ms"]["total"].as_f64()));
         }
         if outcome != "not_flagged" {
-            self.latest.insert((time, self.all.calls), shown(entry));
+            self.latest.insert((time, self.all.calls), entry.clone());
             if self.latest.len() > LATEST_CALLS {
                 self.latest.pop_first();
             }
@@ -138,7 +138,7 @@ impl Tally {
         self.times.sort_by(f64::total_cmp);
         let mut data = json!(self);
         data["rules"] = json!(Vec::from_iter(self.rules.values()));
-        data["latest"] = self.latest.into_values().rev().collect();
+        data["latest"] = self.latest.values().rev().map(shown).collect();
         data["latency"] = self.times.last().map_or(Value::Null, |max| {
             let bucket = |time: &f64| time.clamp(1.0, 1e9).log2().ceil() as usize;
             let mut buckets: Vec<(u64, u64)> = (0..=bucket(max)).map(|power| (1 << power, 0)).collect();
